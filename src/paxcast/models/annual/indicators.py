@@ -1,0 +1,64 @@
+"""Indicators without gaps or typos, from the first year of the history to the last of the forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paxcast.models.annual import series
+
+_FADE = 0.85
+_DAMPING = 0.95
+_TYPO = np.log(3)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Amounts, which were always positive, are held as logarithms. Rates and balances are held as they are."""
+
+    path: np.ndarray  # hub, year, indicator; NaN where a hub has under three figures of that indicator
+    is_amount: np.ndarray  # hub, 1, indicator
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.where(self.is_amount, np.exp(self.path.clip(max=200)), self.path)
+
+
+def complete(history: np.ndarray, given: np.ndarray | None = None) -> Outlook:
+    """Bridge gaps, and carry each indicator on from its last figure at its damped recent growth.
+
+    The history is completed first and alone, so nothing in `given` can alter what a model was fitted on.
+    """
+    is_amount = ~(history <= 0).any(axis=1, keepdims=True)
+    usable = np.isfinite(history).sum(axis=1, keepdims=True) >= 3
+    past = _without_typos(np.where(usable, np.where(is_amount, series.log(history), history), np.nan), is_amount)
+    change = series.yearly_growth(past)
+    centre, reach = series.median(change), 2.5 * series.scatter(change)
+    change = change.clip(centre - reach, centre + reach)
+    # A rate has no trend to follow, and nor has an amount whose changes are mostly noise.
+    drift = np.where(is_amount, series.recent_mean(change, _FADE), 0)
+    drift *= centre**2 / (centre**2 + series.scatter(change) ** 2 / change.shape[1] + 1e-12)
+    path = _extend(_extend(past, drift)[:, ::-1], -drift)[:, ::-1]
+    if given is not None:
+        coming = np.where(usable, np.where(is_amount, series.log(given), given), np.nan)
+        path = _extend(np.concatenate([path, coming], axis=1), drift)
+    return Outlook(path, is_amount)
+
+
+def _extend(path: np.ndarray, drift: np.ndarray) -> np.ndarray:
+    path = series.bridge(path)
+    return series.carry(path) + drift * series.damped(series.positions(path) - series.latest(path), _DAMPING)
+
+
+def _without_typos(path: np.ndarray, is_amount: np.ndarray) -> np.ndarray:
+    """Drop a figure of a steady amount that is several times off the figures on both sides, or its only side."""
+    change = series.yearly_growth(path)
+    jump = np.abs(change) > np.maximum(_TYPO, 8 * series.scatter(change))
+    edge = ((0, 0), (1, 1), (0, 0))
+    turn = np.pad(np.where(np.isfinite(change), np.sign(change) * jump, np.nan), edge, constant_values=np.nan)
+    into, out = turn[:, :-1], turn[:, 1:]
+    spike = into * out == -1
+    beside_spike = np.roll(spike, 1, axis=1) | np.roll(spike, -1, axis=1)
+    at_end = ((np.abs(into) == 1) & np.isnan(out)) | (np.isnan(into) & (np.abs(out) == 1))
+    return np.where(is_amount & (spike | (at_end & ~beside_spike)), np.nan, path)

@@ -1,0 +1,88 @@
+"""Finds the years that say little about a hub's growth: typos, shocks, and steps to a new level."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from paxcast.models.annual import series
+from paxcast.models.annual.panel import Panel, long_table
+
+REASONS = ("", "no passengers", "likely typo", "one-off", "shock", "step to a new level")
+_ZERO, _TYPO, _ONE_OFF, _SHOCK, _STEP = range(1, 6)
+_LONGEST_SHOCK = 4
+_SMALLEST_JUMP = 0.15
+_TYPO_JUMP = np.log(4)
+_COLLAPSE = np.log(0.7)
+_PANDEMIC = 2020
+
+
+@dataclass(frozen=True)
+class Discounted:
+    """Arrays by hub and year, in logarithms."""
+
+    reason: np.ndarray  # an index into REASONS
+    level: np.ndarray  # NaN in the years that are set aside
+    growth: np.ndarray  # into each year from the second on; NaN across a step
+    gap: np.ndarray  # by hub: how far a shock that has not ended holds the last figure off its path
+    doubt: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside for any reason
+
+    def table(self, past: Panel) -> pl.DataFrame:
+        used = np.exp(_continued(self.level, self.growth))
+        rows = long_table({"hub": past.hubs, "year": past.years}, passengers=past.volume, used=used, reason=self.reason)
+        return rows.filter(pl.col("reason") > 0).with_columns(
+            pl.col("reason").replace_strict(dict(enumerate(REASONS)), return_dtype=pl.String)
+        )
+
+
+def discount(past: Panel) -> Discounted:
+    seen = series.log(past.volume)
+    growth = series.yearly_growth(seen)
+    usual = series.median(growth)
+    limit = np.maximum(3.5 * series.scatter(growth), _SMALLEST_JUMP)
+    flat = seen - usual * series.positions(seen)
+    reason = np.where(past.volume == 0, _ZERO, 0)
+
+    # The loop is over years, since a year that is set aside must not be the yardstick for the next.
+    for year in range(1, seen.shape[1]):
+        before = series.carry(np.where(reason == 0, flat, np.nan)[:, :year])[:, -1:]
+        off = flat[:, year : year + _LONGEST_SHOCK + 1] - before
+        away = _spell_away(off, limit, series.latest(seen)[:, -1:] - year, int(past.years[year]))
+        span = reason[:, year : year + away.shape[1]]
+        span[:] = np.where((reason[:, year : year + 1] == 0) & (span == 0), away, span)
+
+    level = np.where(reason == 0, seen, np.nan)
+    growth = series.yearly_growth(level)
+    step = np.abs(growth - usual) > 1.5 * limit
+    reason[:, 1:][step & np.isfinite(level[:, 1:])] = _STEP
+    growth = np.where(step, np.nan, growth)
+
+    last = series.latest(seen)[:, -1:]
+    doubt = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
+    return Discounted(reason, level, growth, doubt * (np.take_along_axis(reason, last, axis=1) == _SHOCK), doubt)
+
+
+def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, year: int) -> np.ndarray:
+    """Reasons for a spell off the path that starts in the first column, and either ends or is too new to judge."""
+    first = off[:, :1]
+    back = off * np.sign(first) < np.maximum(0.35 * np.abs(first), limit / 3)
+    spell = ~np.logical_or.accumulate(back, axis=1) & np.isfinite(off) & (np.abs(first) > limit)
+    alone, ended = spell.sum(axis=1, keepdims=True) == 1, back.any(axis=1, keepdims=True)
+    # A fall that has lasted is taken for the new level, unless it is the pandemic's.
+    still_open = (first < _COLLAPSE) & (years_left <= (_LONGEST_SHOCK - 1 if year == _PANDEMIC else 0))
+    slipped_digit = (np.abs(first) > _TYPO_JUMP) & ((first > 0) | (np.abs(first + np.log(10)) < 0.25) | (first < -4))
+    return spell * np.select(
+        [
+            alone & slipped_digit & (ended | (years_left == 0)) & ((year != _PANDEMIC) | (first > 0)),
+            (first < 0) & (ended | still_open),
+            alone & (ended | ((years_left == 0) & (first > np.maximum(2 * limit, np.log(1.8))))),
+        ],
+        [_TYPO, _SHOCK, _ONE_OFF],
+    )
+
+
+def _continued(level: np.ndarray, growth: np.ndarray) -> np.ndarray:
+    level = series.bridge(level)
+    return series.carry(level) + np.nan_to_num(series.median(growth)) * (series.positions(level) - series.latest(level))
