@@ -55,3 +55,11 @@ def spell(length: timedelta) -> str:
     seconds = int(length.total_seconds())
     unit, size = next(pair for pair in (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)) if seconds % pair[1] == 0)
     return f"{seconds // size}{unit}"
+
+
+def parse_hours(value: str, flag: str) -> list[tuple[int, int]]:
+    """Ranges such as `07:00-09:00,17-19`, in minutes after midnight."""
+    ranges = [re.split(r"\s*[-–]\s*", part.strip()) for part in str(value).split(",")]
+    if any(len(ends) != 2 for ends in ranges):
+        raise OptionError(f"{flag} {value} is not a range of hours. Write it like 06:00-23:00.")
+    return [(parse_time_of_day(start, flag), parse_time_of_day(end, flag)) for start, end in ranges]

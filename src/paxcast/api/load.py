@@ -1,0 +1,201 @@
+"""From DATA and its context to everything that is known, as one `Past`."""
+
+from __future__ import annotations
+
+import zoneinfo
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from paxcast.api.context import ContextFiles, closed_spells, read_context, service_times, with_opening_day
+from paxcast.api.options import Options
+from paxcast.api.sources import Tables
+from paxcast.core.calendar import Calendar, make_calendar
+from paxcast.core.checks import last_slot_is_partial, likely_renames
+from paxcast.core.clock import DAY, ServiceClock, minutes, moment, stamp, stamps
+from paxcast.core.context import Context
+from paxcast.core.counts import Counts
+from paxcast.core.errors import DataError, OptionError
+from paxcast.core.hours import infer_clock, infer_weekend, slot_width, with_planned_hours
+from paxcast.core.network import Network
+from paxcast.core.past import Past
+from paxcast.core.spans import parse_duration, parse_hours, parse_time_of_day, spell
+from paxcast.core.tabulate import joined_by_alias, network_totals, station_names, tabulate
+from paxcast.read import Reading, parse_columns
+
+When = str | date | datetime
+NARROWEST_SLOT = 5
+
+
+@dataclass
+class City:
+    past: Past
+    """All of the data."""
+    files: ContextFiles
+    notes: list[str]
+
+
+def reading_of(options: Options) -> Reading:
+    if "timezone" in options:
+        try:
+            zoneinfo.ZoneInfo(options["timezone"])
+        except (KeyError, ValueError, OSError) as error:
+            raise OptionError(f"--timezone {options['timezone']} is not known. Write it like Asia/Shanghai.") from error
+    named = options.get("column", {})
+    columns = dict(named) if isinstance(named, Mapping) else parse_columns([named] if isinstance(named, str) else named)
+    plain = {name: options.get(name) for name in ("timezone", "dates", "sheet", "decimal", "encoding")}
+    return Reading(columns=columns, **plain)  # type: ignore[arg-type]
+
+
+def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
+    """A date alone means the start of its service day."""
+    text = str(value).strip().replace("/", "-")
+    try:
+        parsed = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise OptionError(f"{flag} {value} is not a date. Write it like 2024-03-18 or '2024-03-18 07:30'.") from error
+    if parsed.tzinfo:
+        raise OptionError(f"{flag} {value} has an offset. Give the time on the local wall clock.")
+    return moment(parsed) + (day_starts if len(text) <= len("2024-03-18") else 0)
+
+
+def load_city(tables: Tables, options: Options, test_from: When | None = None) -> City:
+    """With `test_from`, service hours come from the days before it, so that later counts cannot move them."""
+    table, flows = tables.counts, tables.flows
+    counted = station_names(table if flows is None else flows)
+    files = read_context(options, reading_of(options), counted)
+    if files.aliases:
+        table = joined_by_alias(table, files.aliases)
+        flows = None if flows is None else joined_by_alias(flows, files.aliases)
+    times, totals = network_totals(table if flows is None else flows)
+    clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width)
+    span = int(times[0]), int(min(clock.floor(times[-1]) + clock.width, clock.floor(tables.ends or 10**12)))
+    network = replace(files.network(), rides=tables.rides)
+    if "opening_day" in options:
+        day = stamp(parse_when(options["opening_day"], "--opening-day")).date()
+        network = replace(network, stations=with_opening_day(network.stations, day, stamp(span[1] - 1).date(), counted))
+
+    def counts_of(rows: pl.DataFrame) -> Counts:
+        counts = _with_closures(tabulate(rows, clock, files.stations, span), network, files)
+        width = _wider(options, clock.width)
+        return counts if width == clock.width else counts.widened(width)
+
+    counts = counts_of(table)
+    if not len(counts.values) or all(np.isnan(day).all() for day in counts.values):
+        raise DataError("The data has no whole slot of counts. Give at least a day of them.")
+    context = Context(network, calendar, _events(files, counts.clock), _weather(files))
+    if "peaks" in options:
+        context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
+    past = Past(counts, context, counts.end)
+    if counts.pairs:
+        past = _with_flows(past, None if flows is None else counts_of(flows), tables, options)
+    notes += [
+        f"{old!r} stops as {new!r} starts, on {day}. If it was renamed, give the old name as its alias in --stations."
+        for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
+    ]
+    return City(past, files, tables.notes + files.notes + notes)
+
+
+def as_of_now(city: City) -> Past:
+    """The past for a forecast from the end of the data, where later weather rows are forecasts."""
+    past = city.past
+    if last_slot_is_partial(past.flows or past.counts, past.context.calendar):
+        start = past.cutoff - past.clock.width
+        city.notes.append(f"The last slot, {stamp(start)}, looks only partly counted, so it is forecast and not used.")
+        past = replace(past, cutoff=start)
+    if past.context.weather is not None:
+        now = stamp(past.cutoff)
+        issued = pl.when(pl.col("time") >= now).then(pl.min_horizontal("issued", pl.lit(now))).otherwise("issued")
+        weather = past.context.weather.sort("issued", maintain_order=True).with_columns(issued=issued)
+        past = replace(past, context=replace(past.context, weather=weather))
+    return past.until(past.cutoff)
+
+
+def _width(options: Options, name: str) -> int:
+    length = parse_duration(options[name], f"--{name}")  # type: ignore[literal-required]
+    if length.total_seconds() % 60 or not length or DAY % minutes(length):
+        raise OptionError(f"--{name} {spell(length)} does not divide a day. Give 5min, 15min, 30min, 1h, 1d or the like.")
+    return minutes(length)
+
+
+def _wider(options: Options, width: int) -> int:
+    wide = _width(options, "every") if "every" in options else width
+    if wide % width:
+        own = spell(timedelta(minutes=width))
+        raise OptionError(f"--every can only add up whole slots, and the data's are {own}. Give a multiple of {own}.")
+    if wide < NARROWEST_SLOT:
+        raise DataError(f"The slots are {wide} min wide, and the narrowest is {NARROWEST_SLOT}. Add --every 15min.")
+    return wide
+
+
+def _clock_and_calendar(
+    times: np.ndarray,
+    totals: np.ndarray,
+    files: ContextFiles,
+    options: Options,
+    test_from: When | None,
+    width: int | None,
+) -> tuple[ServiceClock, Calendar, list[str]]:
+    width = width or (_width(options, "slot") if "slot" in options else slot_width(times))
+    if width < DAY and (np.diff(times) % width).any():
+        raise OptionError("The data has times inside one --slot. To add them up, use --every.")
+    _wider(options, width)
+    years = range(stamp(times[0]).year - 1, stamp(times[-1]).year + 3)
+    early = times < (np.inf if test_from is None else parse_when(test_from, "--from"))
+    if early.sum() > 1:
+        times, totals = times[early], totals[early]
+    starts = parse_time_of_day(options["day_starts"], "--day-starts") if "day_starts" in options else None
+    clock = infer_clock(times, totals, width, day_starts=starts, timezone=options.get("timezone"))
+    if "hours" in options and not clock.daily:
+        hours = np.any([clock.hours(*ends) for ends in parse_hours(options["hours"], "--hours")], axis=0)
+        clock = replace(clock, weekly=clock.weekly.any(1, keepdims=True) & hours)
+    own = files.tables.get("calendar")
+    calendar, notes = make_calendar(options.get("country"), own, years, infer_weekend(clock, times, totals))
+    return with_planned_hours(clock, calendar, own), calendar, notes
+
+
+def _with_closures(counts: Counts, network: Network, files: ContextFiles) -> Counts:
+    """Counts while a station is closed are test taps."""
+    counts = replace(counts, closed=closed_spells(network, files.tables.get("closures"), counts.clock))
+    size = len(counts.stations)
+    grid = counts.flat.reshape(len(counts.flat), -1, size)
+    for station, start, end in counts.closed.clip(0):
+        grid[start:end, :, station] = np.nan
+        if counts.pairs:
+            grid[start:end, station] = np.nan
+    return counts
+
+
+def _events(files: ContextFiles, clock: ServiceClock) -> pl.DataFrame | None:
+    events = files.tables.get("events")
+    if events is None or events.is_empty():
+        return None
+    start, end = service_times(events, clock)
+    return events.with_columns(stamps(start, "start"), stamps(end, "end")).unique().sort(events.columns)
+
+
+def _weather(files: ContextFiles) -> pl.DataFrame | None:
+    weather = files.tables.get("weather")
+    if weather is None or "issued" in weather.columns:
+        return weather
+    return weather.with_columns(issued=pl.lit(None, pl.Datetime("us")))
+
+
+def _with_flows(past: Past, flows: Counts | None, tables: Tables, options: Options) -> Past:
+    end = options.get("stamp", "entry")
+    if end not in ("entry", "exit"):
+        raise OptionError(f"--stamp {end} is not possible. Write --stamp entry or --stamp exit.")
+    if flows is not None and end == "exit":
+        raise OptionError("OD from fare records is stamped at entry. Leave out --stamp.")
+    usual = "0" if end == "exit" or past.clock.daily else "1h"
+    delay = minutes(parse_duration(options.get("delay", usual), "--delay"))
+    if flows is None:
+        margins, size = past.counts.margins(), len(past.counts.stations)
+        # With a delay, only the end that stamps a trip is known at once.
+        side = slice(0, 2) if not delay else slice(0, 1) if end == "entry" else slice(1, 2)
+        values = np.ascontiguousarray(margins.values[..., side.start * size : side.stop * size])
+        flows = replace(margins, directions=margins.directions[side], values=values)
+    return replace(past, delay=delay, flows=flows, stamp=end)

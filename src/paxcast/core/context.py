@@ -1,0 +1,29 @@
+"""Everything known about a city besides its counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from paxcast.core.calendar import Calendar
+from paxcast.core.clock import stamp
+from paxcast.core.network import Network
+
+
+@dataclass(frozen=True)
+class Context:
+    network: Network
+    calendar: Calendar = field(default_factory=Calendar)
+    events: pl.DataFrame | None = None
+    weather: pl.DataFrame | None = None
+    """Rows with `issued` are forecasts, known from then on. The rest are observations, known from their `time`."""
+    peaks: tuple[tuple[int, int], ...] = ((420, 540), (1020, 1140))
+    """Peak hours, in minutes after midnight."""
+
+    def until(self, time: int) -> Context:
+        """Calendars, events and closures are planned, so only the weather has a part that is not yet known."""
+        if self.weather is None:
+            return self
+        known = pl.when(pl.col("issued").is_null()).then(pl.col("time") < stamp(time))
+        return replace(self, weather=self.weather.filter(known.otherwise(pl.col("issued") <= stamp(time))))

@@ -1,0 +1,100 @@
+"""Stations, and how they lie to each other."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.clock import DAY, moments
+
+WALK_METRES = 2000
+EARTH_METRES = 6_371_000
+
+
+def distances(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Metres between all the points, on a map that is flat at the scale of a city."""
+    north, east = np.radians(lat), np.radians(lon)
+    across = (east[:, None] - east) * np.cos((north[:, None] + north) / 2)
+    return EARTH_METRES * np.hypot(north[:, None] - north, across)
+
+
+def nearest_names(unknown: Iterable[str], known: Sequence[str], most: int = 8) -> str:
+    """Names that did not match, each with its nearest match."""
+    names = sorted(unknown)
+    by_case = {name.casefold(): name for name in known}
+
+    def described(name: str) -> str:
+        close = difflib.get_close_matches(name.casefold(), by_case, 1, 0.5)
+        return f"{name!r} (nearest: {by_case[close[0]]!r})" if close else repr(name)
+
+    return ", ".join(map(described, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+@dataclass(frozen=True)
+class Network:
+    """`stations` has one row for each station of the counts, in their order, with whatever columns are known."""
+
+    stations: pl.DataFrame
+    links: pl.DataFrame | None = None
+    trains: pl.DataFrame | None = None
+    """Trains an hour, by station, weekday, hour and direction."""
+    places: pl.DataFrame | None = None
+    bus_stops: pl.DataFrame | None = None
+    rides: pl.DataFrame | None = None
+    """Measured ride times: origin, destination, minutes."""
+
+    def __len__(self) -> int:
+        return len(self.stations)
+
+    def index(self, names: pl.Series) -> np.ndarray:
+        return names.cast(pl.String).cast(pl.Enum(self.stations["station"])).to_physical().to_numpy().astype(np.int64)
+
+    def numbers(self, column: str) -> np.ndarray:
+        """A numeric column, NaN where it is not known."""
+        if column not in self.stations.columns:
+            return np.full(len(self), np.nan)
+        return self.stations[column].cast(pl.Float64).to_numpy()
+
+    def epoch_days(self, column: str) -> np.ndarray:
+        """`opened` or `closed` in days since 1970, NaN where it is not known."""
+        if column not in self.stations.columns:
+            return np.full(len(self), np.nan)
+        return moments(self.stations[column]).astype(float) // DAY
+
+    @cached_property
+    def lines(self) -> pl.DataFrame:
+        """Rows of station and line, from the stations and the links."""
+        found = [pl.DataFrame(schema={"station": pl.String, "line": pl.String})]
+        if "line" in self.stations.columns:
+            found.append(self.stations.select("station", "line"))
+        elif self.links is not None and "line" in self.links.columns:
+            found += [self.links.select(station=end, line="line") for end in ("from_station", "to_station")]
+        rows = pl.concat([part.cast(pl.String) for part in found]).with_columns(pl.col("line").str.split("|"))
+        rows = rows.explode("line").with_columns(pl.col("line").str.strip_chars())
+        rows = rows.join(self.stations, on="station", how="semi")
+        return rows.drop_nulls().unique().sort("line", "station")
+
+    @cached_property
+    def metres(self) -> np.ndarray:
+        return distances(self.numbers("lat"), self.numbers("lon"))
+
+    @cached_property
+    def linked(self) -> np.ndarray:
+        joined = np.zeros((len(self), len(self)), bool)
+        if self.links is not None:
+            names = self.stations["station"].to_list()
+            links = self.links.filter(pl.col("from_station").is_in(names), pl.col("to_station").is_in(names))
+            joined[self.index(links["from_station"]), self.index(links["to_station"])] = True
+        return joined | joined.T
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """Where a station's riders could go instead: the next stops, and the two nearest within a walk."""
+        apart = np.where(np.eye(len(self), dtype=bool), np.inf, np.nan_to_num(self.metres, nan=np.inf))
+        second = np.sort(apart, axis=1)[:, min(1, len(self) - 1), None]
+        return self.linked | (apart <= np.minimum(second, WALK_METRES))

@@ -1,0 +1,57 @@
+"""The one view of the past that a model is handed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from paxcast.core.clock import ServiceClock
+from paxcast.core.context import Context
+from paxcast.core.counts import Counts
+
+
+@dataclass(frozen=True)
+class Past:
+    """What was known at `cutoff`. Forecast, backtest and service all cut it with `until`."""
+
+    counts: Counts
+    context: Context
+    cutoff: int
+    delay: int = 0
+    """Minutes before the cutoff whose counts have not been reported yet."""
+    flows: Counts | None = None
+    """For OD: the counts by station that are known with no delay."""
+    stamp: str = "entry"
+    ended: np.ndarray | None = None
+    """For OD from fare records: rows of entry position, pair, exit position and trips, sorted by entry."""
+
+    @property
+    def clock(self) -> ServiceClock:
+        return self.counts.clock
+
+    @property
+    def today(self) -> int:
+        """The service day of the first slot that is not known. All days before it are whole."""
+        return int(self.clock.ended(self.cutoff - self.delay)) // self.clock.slots
+
+    @cached_property
+    def days_with_counts(self) -> np.ndarray:
+        """The whole days on which anything was counted."""
+        counts = self.flows or self.counts
+        return np.flatnonzero([not np.isnan(day).all() for day in counts.values[: self.today]])
+
+    def until(self, cutoff: int) -> Past:
+        return replace(
+            self,
+            counts=self.counts.until(cutoff - self.delay),
+            context=self.context.until(cutoff),
+            cutoff=cutoff,
+            flows=self.flows and self.flows.until(cutoff),
+        )
+
+    def by_station(self) -> Past:
+        """For OD: the past of the stations' own counts."""
+        assert self.flows is not None
+        return Past(self.flows, self.context, self.cutoff)

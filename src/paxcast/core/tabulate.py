@@ -1,0 +1,127 @@
+"""From a table of counts to the array of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.clock import ServiceClock, moments, stamp
+from paxcast.core.counts import DIRECTIONS, Counts
+from paxcast.core.errors import DataError
+
+MOST_CELLS = 2_000_000_000
+_ROWS_AT_ONCE = 2_000_000
+
+
+def name_columns(table: pl.DataFrame) -> list[str]:
+    return ["origin", "destination"] if "origin" in table.columns else ["station"]
+
+
+def count_columns(table: pl.DataFrame) -> list[str]:
+    return [name for name in (*DIRECTIONS, "trips") if name in table.columns]
+
+
+def station_names(table: pl.DataFrame) -> set[str]:
+    return {name for column in name_columns(table) for name in table[column].unique()}
+
+
+def network_totals(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct times of the table, and all the passengers at each."""
+    passengers = pl.sum_horizontal(pl.col(count_columns(table)).cast(pl.Float64).fill_nan(None)).sum().alias("all")
+    parts = [part.group_by("time").agg(passengers) for part in table.iter_slices(_ROWS_AT_ONCE)]
+    totals = pl.concat(parts).group_by(pl.col("time").dt.truncate("1m")).agg(pl.col("all").sum()).sort("time")
+    return moments(totals["time"]), totals["all"].to_numpy()
+
+
+def joined_by_alias(table: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:
+    """Counts under each station's present name. Where both names have a row for a slot, they add up."""
+    names, counts = name_columns(table), pl.col(count_columns(table))
+    renamed = pl.any_horizontal(pl.col(names).cast(pl.String).is_in([*aliases, *aliases.values()]))
+    keyed = table.filter(renamed).unique().with_columns(row=pl.int_range(pl.len()).over(*names, "time"))
+    joined = (
+        keyed.with_columns(pl.col(names).cast(pl.String).replace(aliases))
+        .group_by(*names, "time", "row")
+        .agg(pl.when(counts.count() > 0).then(counts.sum()))
+    )
+    return pl.concat([table.filter(~renamed), joined.select(table.columns).cast(table.schema)])
+
+
+def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], span: tuple[int, int]) -> Counts:
+    """The counts of the times in `span`. Absent rows are zeros only in a table that never writes a zero."""
+    columns, size = count_columns(table), len(stations)
+    directions = () if columns == ["trips"] else tuple(columns)
+    first, last = (int(clock.ended(time)) for time in span)
+    shape = (-(-last // clock.slots), clock.slots, size * (len(directions) or size))
+    if np.prod(shape, dtype=float) > MOST_CELLS:
+        raise DataError(
+            f"{shape[2]:,} series of {shape[0] * shape[1]:,} slots, from {stamp(span[0])} to {stamp(span[1])}, are over "
+            f"the limit of {MOST_CELLS:,} counts. Check for a mistyped date, or give fewer days or wider slots."
+        )
+    values = np.full(shape, np.nan, np.float32)
+    cells, has_rows = values.reshape(-1), np.zeros((shape[0], size if directions else 1), bool)
+    blanks, writes_zeros = [], False
+    for part in table.iter_slices(_ROWS_AT_ONCE):
+        writes_zeros = writes_zeros or part.select((pl.max_horizontal(columns) == 0).any()).item()
+        position, series = _place(part, clock, stations)
+        served = (position >= 0) & (position < last)
+        position, series = position[served], series[served]
+        has_rows[position // clock.slots, series if directions else 0] = True
+        for index, column in enumerate(columns):
+            cell, count = position * shape[2] + series + index * size, part[column].cast(pl.Float32).to_numpy()[served]
+            blank = np.isnan(count)
+            blanks.append(cell[blank])
+            _put(cells, cell[~blank], count[~blank], clock, stations, shape[2])
+    if not writes_zeros:
+        unknown = np.concatenate(blanks)
+        unknown = unknown[np.isnan(cells[unknown])]
+        for day, present in zip(values, has_rows, strict=True):
+            np.copyto(day, 0, where=np.isnan(day) & np.tile(present, len(columns)))
+        cells[unknown] = np.nan
+    values[~clock.is_open(0, shape[0])] = np.nan
+    flat = values.reshape(-1, shape[2])
+    flat[:first] = flat[last:] = np.nan
+    return Counts(clock, tuple(stations), directions, values, span[1])
+
+
+def _place(part: pl.DataFrame, clock: ServiceClock, stations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position, and its station or pair."""
+    slot = (moments(part["time"]) - clock.start_of(0)) // clock.width
+    low = int(slot.min())
+    position = clock.holding(clock.start_of(0) + np.arange(low, slot.max() + 1) * clock.width)[slot - low]
+    series = np.zeros(len(part), np.int64)
+    for name in name_columns(part):
+        series = series * len(stations) + part[name].cast(pl.Enum(stations)).to_physical().to_numpy()
+    return position, series
+
+
+def _put(
+    cells: np.ndarray, cell: np.ndarray, count: np.ndarray, clock: ServiceClock, stations: Sequence[str], series: int
+) -> None:
+    """Write counts. A row given twice counts once, and two rows that disagree are refused."""
+    before = cells[cell]
+    cells[cell] = count
+    other = np.where(np.isnan(before), cells[cell], before)
+    clash = np.flatnonzero((other != count) | (cells[cell] != count))
+    if not len(clash):
+        return
+    times = clock.time(cell[clash] // series)
+    repeated = _repeated_hour(times, clock)
+    if not repeated.all() or len(np.unique(cell[clash])) < len(clash):
+        row = clash[np.argmin(repeated)]
+        raise DataError(
+            f"Station {stations[cell[row] % len(stations)]!r} has two different counts for "
+            f"{stamp(int(clock.time(cell[row] // series)))}: {other[row]:g} and {count[row]:g}. "
+            "Remove the wrong row, or add them up if they are parts of one count."
+        )
+    cells[cell[clash]] = count[clash] + other[clash]
+
+
+def _repeated_hour(times: np.ndarray, clock: ServiceClock) -> np.ndarray:
+    """Whether the clocks went back at each time. With no zone, any small hour of a weekend in their season may be."""
+    local = pl.Series(times * 60_000_000).cast(pl.Datetime("us"))
+    if clock.timezone:
+        return local.dt.replace_time_zone(clock.timezone, ambiguous="null", non_existent="null").is_null().to_numpy()
+    season = local.dt.month().is_in([4, 10, 11]) & (local.dt.weekday() == 7)
+    return (season & local.dt.hour().is_between(1, 3)).to_numpy()
