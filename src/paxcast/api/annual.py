@@ -171,7 +171,8 @@ def _hubs_to_show(past: Panel, only: Sequence[str]) -> tuple[list[str], list[str
 
 def _needed(panel: Panel, models: Sequence[str], hubs: list[str]) -> Panel:
     """Only the hubs asked for, where no model learns one hub from another."""
-    return panel if any([model_named(name).pools_hubs for name in models]) else panel.take(np.isin(panel.hubs, hubs))
+    kinds = [model_named(name) for name in models]
+    return panel if any(kind.pools_hubs for kind in kinds) else panel.take(np.isin(panel.hubs, hubs))
 
 
 def _matching(fitted: FittedAnnual, panel: Panel) -> FittedAnnual:

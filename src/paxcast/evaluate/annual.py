@@ -42,4 +42,6 @@ def score_annual(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
 def yearly_errors(rows: pl.DataFrame) -> pl.DataFrame:
     """Each forecast's signed error in percent."""
     error = 100 * (pl.col("median") / pl.col("actual") - 1)
-    return rows.filter(pl.col("actual") > 0).select("model", "hub", "cutoff", "year", "actual", "median", error=error)
+    return rows.filter(pl.col("actual") > 0).select(
+        "model", "hub", "base_year", "year", "actual", "median", error=error
+    )

@@ -14,7 +14,7 @@ from paxcast.models.annual.panel import Panel
 
 @dataclass(frozen=True)
 class AnnualModel(ABC):
-    """A fitted model. Every field is an array, so that saving one needs no code of its own."""
+    """A fitted model. Every field is an array or a dataclass of arrays, so saving one needs no code of its own."""
 
     description: ClassVar[str]
     uses_indicators: ClassVar[bool] = True

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, get_type_hints
 
 import numpy as np
 import polars as pl
@@ -51,10 +51,10 @@ class FittedAnnual:
         cutoff = int(self.past.years[-1])
         axes = {"hub": self.past.hubs, "year": cutoff + 1 + np.arange(given.shape[1])}
         bounds = estimates(self.past, self.model.predict(self.past, given).clip(0), level)
-        return long_table(axes, **bounds).select(  # type: ignore[arg-type]
-            "hub", "year", pl.lit(cutoff, pl.Int64).alias("cutoff"), (pl.col("year") - cutoff).alias("step"),
-            pl.lit(self.name).alias("model"), *bounds,
-        )  # fmt: skip
+        rows = long_table(axes, **bounds).with_columns(
+            base_year=pl.lit(cutoff, pl.Int64), step=pl.col("year") - cutoff, model=pl.lit(self.name)
+        )
+        return rows.select("hub", "year", "base_year", "step", "model", *bounds)
 
     def details(self) -> dict[str, pl.DataFrame]:
         return {
@@ -64,21 +64,32 @@ class FittedAnnual:
 
     def state(self) -> dict[str, Any]:
         """A flat dictionary of JSON values and numeric arrays."""
-        parts = {"past": vars(self.past), "model": vars(self.model)}
-        state = {f"{part}.{key}": value for part, values in parts.items() for key, value in values.items()}
-        arrays = {key: np.ascontiguousarray(value) for key, value in state.items() if isinstance(value, np.ndarray)}
-        return {"name": self.name} | state | arrays
+        return _flattened(self)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> FittedAnnual:
         try:
-            kind = MODELS[state["name"]]
-            past = Panel(**{field.name: state[f"past.{field.name}"] for field in fields(Panel)})
-            return cls(
-                state["name"], past, kind(**{field.name: state[f"model.{field.name}"] for field in fields(kind)})
-            )
+            return cls(state["name"], _rebuilt(Panel, state, "past."), _rebuilt(MODELS[state["name"]], state, "model."))
         except KeyError as error:
             raise DataError(f"The saved annual model is incomplete ({error}). Fit it again.") from error
+
+
+def _flattened(record: object, prefix: str = "") -> dict[str, Any]:
+    state = {}
+    for name, value in vars(record).items():
+        if is_dataclass(value):
+            state |= _flattened(value, f"{prefix}{name}.")
+        else:
+            state[prefix + name] = np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value
+    return state
+
+
+def _rebuilt(kind: Any, state: Mapping[str, Any], prefix: str) -> Any:
+    types, values = get_type_hints(kind), {}
+    for name in (field.name for field in fields(kind)):
+        nested = is_dataclass(types[name])
+        values[name] = _rebuilt(types[name], state, f"{prefix}{name}.") if nested else state[prefix + name]
+    return kind(**values)
 
 
 def require_history(past: Panel) -> None:

@@ -1,4 +1,4 @@
-"""The random forest of Wang, Wang, Xu and Xie for a hub's volume, tuned and pruned of indicators by out-of-bag error."""
+"""The random forest of Wang, Wang, Xu and Xie for a hub's volume, with size and indicators set by out-of-bag error."""
 
 from __future__ import annotations
 

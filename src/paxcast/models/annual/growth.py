@@ -1,4 +1,7 @@
-"""The default: damped growth, pooled across hubs and moved by the indicators."""
+"""The default: damped growth, pooled across hubs and moved by the indicators.
+
+A year's growth is the indicators' effect, plus a drift that all hubs share, plus the hub's own departure from it.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,17 @@ import polars as pl
 
 from paxcast.models.annual import series
 from paxcast.models.annual.base import AnnualModel
-from paxcast.models.annual.panel import Panel
+from paxcast.models.annual.drivers import Drivers
+from paxcast.models.annual.indicators import complete
+from paxcast.models.annual.panel import Panel, long_table
 from paxcast.models.annual.shocks import discount
+
+_FADE = 0.92
+_USUAL_GROWTH = 0.03
+# How far lasting growth differs from network to network, and from hub to hub.
+_NETWORK_SPREAD, _HUB_SPREAD = 0.008, 0.02
+_SHARED_DAMPING, _OWN_DAMPING = 0.95, 0.87
+_SHOCK_LEFT_EACH_YEAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -19,18 +31,68 @@ class Growth(AnnualModel):
     description = "damped growth, pooled across hubs and moved by the indicators; discounts typos and shock years"
     pools_hubs = True
 
-    level: np.ndarray
-    drift: np.ndarray
+    level: np.ndarray  # hub, year: the logarithm of the volume, NaN where discounted
+    gap: np.ndarray  # hub, 1
+    shared_drift: np.ndarray  # 1, 1
+    own_drift: np.ndarray  # hub, 1
+    drivers: Drivers
 
     @classmethod
     def fit(cls, past: Panel) -> Self:
-        clean = discount(past)
-        own = np.nan_to_num(series.recent_mean(clean.growth, 0.9))
-        return cls(clean.level, (own + np.median(own)) / 2)
+        clean, outlook = discount(past), complete(past.indicators)
+        usual, scatter = series.median(clean.growth), series.scatter(clean.growth)
+        scatter = (scatter + np.median(scatter)) / 2 + 0.003
+        growth = clean.growth.clip(usual - 3 * scatter, usual + 3 * scatter)
+        present = np.isfinite(outlook.path[:, :1])
+        is_amount = 2 * (outlook.is_amount & present).sum(axis=(0, 1)) > present.sum(axis=(0, 1))
+        values = np.where(outlook.covered, outlook.values, np.nan)
+        drivers = Drivers.fit(values, is_amount, growth, scatter**-2 / np.mean(scatter**-2))
+
+        rest = growth - drivers.terms(values) @ drivers.effects()
+        shared = series.median(rest, axis=0)
+        trust = _trust(_variance(shared), shared, _NETWORK_SPREAD**2 + _HUB_SPREAD**2 / len(rest))
+        shared_drift = _USUAL_GROWTH + trust * (series.recent_mean(shared, _FADE) - _USUAL_GROWTH)
+        own, noise = series.recent_mean(rest - shared, _FADE), _variance(rest - shared)
+        own_drift = (own - np.median(own)) * _trust((noise + np.median(noise)) / 2, rest, _HUB_SPREAD**2)
+        return cls(clean.level, clean.gap, shared_drift, own_drift, drivers)
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
-        steps = series.years_ahead(self.level, given.shape[1])
-        return np.exp(series.carry(self.level)[:, -1:] + self.drift * series.damped(steps, 0.95))
+        horizon, effects = given.shape[1], self.drivers.effects()
+        projected = self.drivers.terms(complete(past.indicators, np.full_like(given, np.nan)).values)
+        departure = self.drivers.terms(complete(past.indicators, given).values) - projected
+        pushed = projected @ effects + departure @ self.drivers.effects(np.isfinite(given).any(axis=(0, 1)))
+        since_last = series.positions(pushed) >= series.latest(self.level)[:, -1:]
+
+        # Growth that the indicators account for lasts as long as they grow. Only the rest fades.
+        lasting, steps = self.drivers.trend @ effects, series.years_ahead(self.level, horizon)
+        return np.exp(
+            series.carry(self.level)[:, -1:]
+            + np.cumsum((pushed + lasting) * since_last, axis=1)[:, -horizon:]
+            + (self.shared_drift - lasting) * series.damped(steps, _SHARED_DAMPING)
+            + self.own_drift * series.damped(steps, _OWN_DAMPING)
+            + self.gap * _SHOCK_LEFT_EACH_YEAR ** series.years_ahead(past.volume, horizon)
+        )
 
     def details(self, past: Panel) -> dict[str, pl.DataFrame]:
-        return {"discounted": discount(past).table(past)}
+        details = {"discounted": discount(past).table(past)}
+        if count := len(past.names):
+            effects = self.drivers.effects()
+            pushes = self.drivers.terms(complete(past.indicators).values) * effects
+            pull = (pushes[..., :count] + pushes[..., count:]).std(axis=1)
+            elasticity = np.where(self.drivers.is_amount, (effects / self.drivers.scale)[:count], np.nan)
+            details["importance"] = long_table(
+                {"hub": past.hubs, "indicator": past.names},
+                importance=100 * pull / pull.sum(axis=1, keepdims=True).clip(1e-9),
+                elasticity=np.tile(elasticity, len(pull)),
+            ).sort("hub", "importance", descending=[False, True], maintain_order=True)
+        return details
+
+
+def _variance(values: np.ndarray) -> np.ndarray:
+    return series.recent_mean((values - series.recent_mean(values, 1)) ** 2, 1)
+
+
+def _trust(noise: np.ndarray, growth: np.ndarray, prior_variance: float) -> np.ndarray:
+    """The weight of a mean of noisy years against its prior. Fading caps how many years count."""
+    years = np.isfinite(growth).sum(axis=1, keepdims=True).clip(max=(1 + _FADE) / (1 - _FADE))
+    return prior_variance / (prior_variance + noise / years)

@@ -10,15 +10,17 @@ from paxcast.models.annual import series
 
 _FADE = 0.85
 _DAMPING = 0.95
+_JUMPY = 0.25
 _TYPO = np.log(3)
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """Amounts, which were always positive, are held as logarithms. Rates and balances are held as they are."""
+    """Amounts, which were positive and fairly steady, are held as logarithms. Rates and balances are as they are."""
 
     path: np.ndarray  # hub, year, indicator; NaN where a hub has under three figures of that indicator
     is_amount: np.ndarray  # hub, 1, indicator
+    covered: np.ndarray  # hub, year of the history, indicator: from the first true figure to the last
 
     @property
     def values(self) -> np.ndarray:
@@ -30,7 +32,8 @@ def complete(history: np.ndarray, given: np.ndarray | None = None) -> Outlook:
 
     The history is completed first and alone, so nothing in `given` can alter what a model was fitted on.
     """
-    is_amount = ~(history <= 0).any(axis=1, keepdims=True)
+    jumpy = series.scatter(series.yearly_growth(series.log(history))) > _JUMPY
+    is_amount = ~(history <= 0).any(axis=1, keepdims=True) & ~jumpy
     usable = np.isfinite(history).sum(axis=1, keepdims=True) >= 3
     past = _without_typos(np.where(usable, np.where(is_amount, series.log(history), history), np.nan), is_amount)
     change = series.yearly_growth(past)
@@ -38,12 +41,13 @@ def complete(history: np.ndarray, given: np.ndarray | None = None) -> Outlook:
     change = change.clip(centre - reach, centre + reach)
     # A rate has no trend to follow, and nor has an amount whose changes are mostly noise.
     drift = np.where(is_amount, series.recent_mean(change, _FADE), 0)
-    drift *= centre**2 / (centre**2 + series.scatter(change) ** 2 / change.shape[1] + 1e-12)
+    years = np.isfinite(change).sum(axis=1, keepdims=True).clip(1)
+    drift *= centre**2 / (centre**2 + series.scatter(change) ** 2 / years + 1e-12)
     path = _extend(_extend(past, drift)[:, ::-1], -drift)[:, ::-1]
     if given is not None:
         coming = np.where(usable, np.where(is_amount, series.log(given), given), np.nan)
         path = _extend(np.concatenate([path, coming], axis=1), drift)
-    return Outlook(path, is_amount)
+    return Outlook(path, is_amount, np.isfinite(series.bridge(past)))
 
 
 def _extend(path: np.ndarray, drift: np.ndarray) -> np.ndarray:

@@ -8,22 +8,36 @@ from paxcast.models.annual import series
 from paxcast.models.annual.panel import Panel
 from paxcast.models.annual.shocks import discount
 
-_TYPICAL_SCATTER = 0.07
-_PRIOR_YEARS = 5
-_SCALE = 0.8
-_WIDENING = 0.7
+_TYPICAL_SCATTER = 0.08
+_PRIOR_YEARS = 8
+_LARGEST_SURPRISE = 0.5
+_SCALE = 1.08
+_WIDENING = 0.65
 
 
 def estimates(past: Panel, median: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    """Errors in the logarithm are taken as Student's t with 4 degrees of freedom."""
+    """Errors in the logarithm are taken as Student's t with 4 degrees of freedom.
+
+    Shocks count here though the forecast discounts them: a hub that has had one can have another.
+    """
     clean = discount(past)
-    years = np.isfinite(clean.growth).sum(axis=1, keepdims=True)
-    own = np.nan_to_num(series.recent_mean(np.abs(clean.growth - series.median(clean.growth)), 0.9))
-    typical = (own.sum() + _TYPICAL_SCATTER) / (len(own) + 1)
-    scatter = (years * own + _PRIOR_YEARS * typical) / (years + _PRIOR_YEARS)
+    level_seen = np.where(clean.is_typo, np.nan, series.log(past.volume))
+    growth = series.yearly_growth(level_seen)
+    years = np.isfinite(growth).sum(axis=1, keepdims=True)
+    own = series.recent_mean(np.abs(growth - series.median(growth)).clip(max=_LARGEST_SURPRISE), 0.9)
+    typical = (len(own) * np.median(own) + _TYPICAL_SCATTER) / (len(own) + 1)
+    scatter = (years * own + _PRIOR_YEARS * typical) / (years + _PRIOR_YEARS) * (1 + 2 / years)
     scale = _SCALE * scatter * series.years_ahead(clean.level, median.shape[1]) ** _WIDENING
-    reach = _t4_quantile(0.5 + level / 200) * scale
-    return {"mean": median, "median": median, "lower": median * np.exp(-reach), "upper": median * np.exp(reach)}
+
+    # A last figure that was set aside may yet prove to be the new level.
+    down, up = (
+        _t4_quantile(0.5 + level / 200) * np.hypot(scale, doubt / 2)
+        for doubt in (clean.doubt.clip(max=0), clean.doubt.clip(0))
+    )
+    # A straight line can run down to zero, and that is no reason for certainty.
+    size = np.where(median > 0, median, np.exp(series.carry(clean.level)[:, -1:]))
+    upper = median + size * np.expm1(up.clip(max=20))
+    return {"mean": median, "median": median, "lower": median * np.exp(-down), "upper": upper}
 
 
 def _t4_quantile(share: float) -> float:

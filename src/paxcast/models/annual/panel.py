@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -97,7 +98,7 @@ def one_row_each(table: pl.DataFrame, keys: list[str], figures: list[str], what:
     return merged
 
 
-def long_table(axes: dict[str, Sequence[str] | np.ndarray], **arrays: np.ndarray) -> pl.DataFrame:
+def long_table(axes: dict[str, Any], **arrays: np.ndarray) -> pl.DataFrame:
     """One row for each cell of arrays that share these axes, with null for NaN."""
     cells = np.indices([len(labels) for labels in axes.values()]).reshape(len(axes), -1)
     keys = [

@@ -27,7 +27,11 @@ class Discounted:
     level: np.ndarray  # NaN in the years that are set aside
     growth: np.ndarray  # into each year from the second on; NaN across a step
     gap: np.ndarray  # by hub: how far a shock that has not ended holds the last figure off its path
-    doubt: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside for any reason
+    doubt: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside and is no typo
+
+    @property
+    def is_typo(self) -> np.ndarray:
+        return self.reason == _TYPO
 
     def table(self, past: Panel) -> pl.DataFrame:
         used = np.exp(_continued(self.level, self.growth))
@@ -61,7 +65,8 @@ def discount(past: Panel) -> Discounted:
 
     last = series.latest(seen)[:, -1:]
     doubt = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
-    return Discounted(reason, level, growth, doubt * (np.take_along_axis(reason, last, axis=1) == _SHOCK), doubt)
+    why = np.take_along_axis(reason, last, axis=1)
+    return Discounted(reason, level, growth, doubt * (why == _SHOCK), doubt * (why != _TYPO))
 
 
 def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, year: int) -> np.ndarray:
