@@ -135,7 +135,11 @@ class City:
         slot, section = np.nonzero(counts[: -self._slots])
         starts, ends, lines, _ = zip(*sections, strict=True)
         named = pl.DataFrame(
-            {"from_station": self._names.gather(starts), "to_station": self._names.gather(ends), "line": lines}
+            {
+                "from_station": self._names.gather(list(starts)),
+                "to_station": self._names.gather(list(ends)),
+                "line": lines,
+            }
         )
         return named[section].with_columns(time=self._times(slot), passengers=counts[slot, section])
 
@@ -196,8 +200,8 @@ class City:
         starts, ends, lines, minutes = zip(*sections, strict=True)
         links = pl.DataFrame(
             {
-                "from_station": self._names.gather(starts),
-                "to_station": self._names.gather(ends),
+                "from_station": self._names.gather(list(starts)),
+                "to_station": self._names.gather(list(ends)),
                 "line": lines,
                 "minutes": minutes,
                 "capacity": _round_up(1.1 * (usual @ crosses).max(0)),

@@ -26,11 +26,11 @@ DAYS_AHEAD = 7
 _MAKE_UP = {
     "residential": (1.0, 0.04, 0.06, 0.001),
     "office": (0.04, 1.0, 0.12, 0.001),
-    "residential-led": (0.72, 0.26, 0.1, 0.001),
-    "office-led": (0.27, 0.6, 0.12, 0.001),
+    "residential-led": (0.66, 0.32, 0.1, 0.001),
+    "office-led": (0.25, 0.7, 0.12, 0.001),
     "hub": (0.08, 0.08, 0.08, 1.0),
     "commercial": (0.06, 0.2, 1.0, 0.001),
-    "mixed": (0.52, 0.4, 0.15, 0.001),
+    "mixed": (0.42, 0.52, 0.15, 0.001),
 }
 _HOME, _JOB, _SHOP, _TRAVEL, _ANY = range(5)
 # From, to, then (share of a workday's trips, peak hour, spread in hours) on workdays and on days off.
