@@ -1,0 +1,108 @@
+"""Passengers on each section and at each interchange, from trips by origin and destination."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.errors import OptionError
+from paxcast.models.routing import Routes
+
+Times = Sequence[datetime] | np.ndarray | pl.Series
+
+
+@dataclass(frozen=True)
+class Loads:
+    routes: Routes
+    slot_minutes: float
+    passengers: np.ndarray
+    """[slot, section]: riders whose train leaves the section's first station in the slot."""
+    transfers: np.ndarray
+    """[slot, interchange]: riders who get off there to change."""
+    unrouted: np.ndarray
+    """[slot]: trips between stations that no path joins, which load nothing."""
+
+    @property
+    def notes(self) -> list[str]:
+        lost = float(self.unrouted.sum())
+        return self.routes.notes + ([f"{lost:,.0f} trips have no path and are not in the loads."] if lost else [])
+
+    def section_table(self, times: Times, train_capacity: float | None = None) -> pl.DataFrame:
+        """from_station, to_station, line, time, passengers, for the slots that start at `times`.
+
+        Links with a capacity add it and `load_factor`. `train_capacity` adds `trains_needed` and `trains_per_hour`.
+        """
+        if train_capacity is not None and not 0 < train_capacity < math.inf:
+            raise OptionError(
+                f"--train-capacity {train_capacity:g} cannot be used. Give passengers a train, like 1200."
+            )
+        table = _by_slot(self.routes.sections.drop("minutes", "capacity"), times, passengers=self.passengers)
+        slots_an_hour = 60 / self.slot_minutes
+        if (capacity := self.routes.sections["capacity"]).count():
+            table = table.with_columns(capacity.gather(np.arange(table.height) // len(self.passengers)))
+            table = table.with_columns(load_factor=pl.col("passengers") * slots_an_hour / pl.col("capacity"))
+        if train_capacity is not None:
+            # Rounding first, so that a train filled exactly does not call for a second.
+            needed = (pl.col("passengers") / train_capacity).round(4).ceil().cast(pl.Int64)
+            table = table.with_columns(trains_needed=needed, trains_per_hour=needed * slots_an_hour)
+        return table
+
+    def transfer_table(self, times: Times) -> pl.DataFrame:
+        """station, time, transfers."""
+        stations = pl.DataFrame({"station": self.routes.interchanges}, {"station": pl.String})
+        return _by_slot(stations, times, transfers=self.transfers)
+
+
+def section_loads(
+    routes: Routes,
+    trips: np.ndarray,
+    slot_minutes: float,
+    *,
+    stamp: Literal["entry", "exit"] = "entry",
+    measured_minutes: np.ndarray | None = None,
+) -> Loads:
+    """Load the network with `trips` [slot, origin, destination], on consecutive slots. NaN counts as no trips.
+
+    The loads cover the same slots. With entry stamps, the first `routes.slots_under_way(...)` of them lack the
+    trips that began earlier; with exit stamps, as many at the end lack the trips that end later.
+    `measured_minutes` [origin, destination] stretches each path to its real time from gate to gate (NaN if unknown).
+    """
+    from scipy.sparse import csr_array
+
+    if trips.shape[1:] != routes.minutes.shape:
+        raise ValueError(f"trips has shape {trips.shape}, but {len(routes.stations)} stations were routed")
+    slots, places = len(trips), routes.sections.height + len(routes.interchanges)
+    trips = np.nan_to_num(trips.reshape(slots, routes.minutes.size).astype(np.float32), copy=False)
+    legs = np.diff(routes.first_leg)
+    journey = routes.journey_minutes(measured_minutes).ravel().astype(np.float32)
+    after = routes.leg_minutes * np.repeat(journey / np.maximum(routes.minutes.ravel(), 1e-6), legs)
+    # Exit stamps are the same problem with time running backwards.
+    order = slice(None, None, -1 if stamp == "exit" else 1)
+    apart = np.repeat(journey, legs) - after if stamp == "exit" else after
+    # A day's trips are all ridden within that day.
+    apart = np.minimum(apart / slot_minutes, slots) * (slot_minutes < 1440)
+
+    # Stamps are spread evenly over their slot, so each leg straddles two slots.
+    whole = apart.astype(np.int32)
+    late = (apart - whole).astype(np.float32)
+    lags = int(whole.max(initial=0)) + 1
+    loads = np.zeros((slots + lags, places))
+    column, first_leg = whole * places + routes.leg_place, routes.first_leg.astype(np.int32)
+    for later, share in enumerate((1 - late, late)):
+        spread = trips[order] @ csr_array((share, column, first_leg), (len(legs), lags * places))
+        for lag in range(lags):
+            loads[lag + later : lag + later + slots] += spread[:, lag * places : (lag + 1) * places]
+    passengers, transfers = np.split(loads[:slots][order], [routes.sections.height], axis=1)
+    return Loads(routes, slot_minutes, passengers, transfers, trips[:, np.isinf(routes.minutes.ravel())].sum(1))
+
+
+def _by_slot(places: pl.DataFrame, times: Times, **values: np.ndarray) -> pl.DataFrame:
+    stamps = pl.DataFrame({"time": np.asarray(times, "datetime64[us]")})
+    table = places.join(stamps, how="cross", maintain_order="left_right")
+    return table.with_columns(pl.Series(name, by_slot.T.ravel()) for name, by_slot in values.items())
