@@ -1,0 +1,202 @@
+"""Types of station and of origin-destination pair, by K-means on the shares of the day that fall in the peaks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.errors import OptionError
+from paxcast.core.spans import parse_time_of_day
+
+LAND_USES = ("residential", "office", "residential-led", "office-led", "hub", "commercial", "mixed")
+UNKNOWN = "unknown"
+"""The land use where slots are too wide, or counts too few, to show the peaks."""
+SHARES = ("morning_in", "morning_out", "evening_in", "evening_out")
+
+_SCALES = {1: ("any",), 2: ("small", "large"), 3: ("small", "medium", "large")}
+_WIDEST_SLOT_MINUTES = 240
+_FITTED_PAIRS, _SILHOUETTE_POINTS = 10_000, 2000
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Each peak's start and end, in minutes after midnight."""
+
+    morning: tuple[int, int] = (7 * 60, 9 * 60)
+    evening: tuple[int, int] = (17 * 60, 19 * 60)
+
+    @classmethod
+    def parse(cls, text: str, flag: str = "--peaks") -> Peaks:
+        """From text like `08:00-10:30,17:30-20:00`."""
+        windows = [[parse_time_of_day(end, flag) for end in window.split("-")] for window in text.split(",")]
+        if [len(window) for window in windows] == [2, 2]:
+            (a, b), (c, d) = windows
+            if a < b <= c < d <= 1440:
+                return cls((a, b), (c, d))
+        raise OptionError(f"{flag} {text} is not a morning and an evening peak. Write it like 07:00-09:00,17:00-19:00.")
+
+    def overlap(self, slot_starts: np.ndarray, slot_minutes: float) -> np.ndarray:
+        """[peak, slot]: the part of each slot that lies in the morning and in the evening peak."""
+        starts = np.asarray(slot_starts) % 1440
+        begins, ends = np.array([self.morning, self.evening]).T[:, :, None]
+        return np.clip(np.minimum(starts + slot_minutes, ends) - np.maximum(starts, begins), 0, None) / slot_minutes
+
+
+USUAL_PEAKS = Peaks()
+
+
+@dataclass(frozen=True)
+class StationTypes:
+    table: pl.DataFrame
+    """A row a station, in order: land_use, scale, group, the four `SHARES`, daily_in, daily_out.
+
+    `group` numbers the stations of one land use and scale. A station with no counts has none of the three.
+    """
+    silhouette: dict[int, float]
+    """Of the land-use step, by number of clusters."""
+    k: int
+
+
+@dataclass(frozen=True)
+class PairTypes:
+    labels: np.ndarray
+    """Each pair's type, shaped as the pairs were, and -1 for a pair with no trips."""
+    names: list[str]
+    centres: np.ndarray
+    """[type, 3]: the morning, evening and off-peak shares."""
+    silhouette: dict[int, float]
+
+
+def station_types(
+    profiles: np.ndarray,
+    slot_starts: np.ndarray,
+    slot_minutes: float,
+    directions: Sequence[str] = ("inflow", "outflow"),
+    peaks: Peaks = USUAL_PEAKS,
+    k: int = len(LAND_USES),
+) -> StationTypes:
+    """Cluster stations by land use, then by scale within each, from one kind of day's mean [slot, station, direction].
+
+    `slot_starts` are minutes after midnight. Each of up to `k` clusters is named from its centre, and those that
+    earn the same name are one land use.
+    """
+    flows = np.zeros((*profiles.shape[:2], 2))
+    flows[:, :, [("inflow", "outflow").index(direction) for direction in directions]] = np.nan_to_num(profiles)
+    daily = flows.sum(0)
+    counted = daily > 0
+    in_peaks = np.einsum("ps,snd->npd", peaks.overlap(slot_starts, slot_minutes), flows)
+    shares = in_peaks / np.where(counted, daily, np.nan)[:, None]
+    has_counts = counted.any(1)
+    land_use = np.full(len(daily), None)
+    land_use[has_counts] = UNKNOWN
+    silhouette: dict[int, float] = {}
+    found = 0
+    if slot_minutes > _WIDEST_SLOT_MINUTES:
+        shares[:] = np.nan
+    elif in_peaks.any():
+        # Where one direction is not counted, people are taken to come back in the other peak.
+        points = np.where(np.isnan(shares), shares[:, ::-1, ::-1], shares).reshape(-1, 4)[has_counts]
+        centres_by_k, silhouette = _k_means(points, range(2, max(k, 10) + 1))
+        centres = centres_by_k[max(tried for tried in centres_by_k if tried <= max(k, 1))]
+        land_use[has_counts] = _name_land_uses(centres, np.median(points, axis=0))[_nearest(points, centres)]
+        found = len(centres)
+
+    scale, group = np.full(len(daily), None), np.full(len(daily), np.nan)
+    groups = 0
+    for use in (*LAND_USES, UNKNOWN):
+        if (members := land_use == use).any():
+            totals = np.log(np.where(counted, daily, daily[:, ::-1])[members])
+            centres_by_k, scores = _k_means(totals, range(2, min(3, len(totals) // 3) + 1))
+            centres = centres_by_k[max(scores, key=scores.__getitem__, default=1)]
+            rank = _nearest(totals, centres[np.argsort(centres.sum(1))])
+            scale[members], group[members] = np.array(_SCALES[len(centres)])[rank], groups + rank
+            groups += len(centres)
+    names = {"land_use": land_use.tolist(), "scale": scale.tolist()}
+    numbers = np.c_[group, shares.reshape(-1, 4), np.where(counted, daily, np.nan)]
+    table = pl.DataFrame(names, dict.fromkeys(names, pl.String)).hstack(
+        pl.DataFrame(numbers, ["group", *SHARES, "daily_in", "daily_out"], orient="row").fill_nan(None)
+    )
+    return StationTypes(table.cast({"group": pl.Int64}), silhouette, found)
+
+
+def pair_types(
+    profiles: np.ndarray, slot_starts: np.ndarray, slot_minutes: float, peaks: Peaks = USUAL_PEAKS
+) -> PairTypes:
+    """Cluster pairs by their morning, evening and off-peak shares, with K from 2 to 15 chosen by silhouette.
+
+    `profiles` is a mean day: [slot, pair] or [slot, origin, destination].
+    """
+    trips = np.nan_to_num(profiles.reshape(len(profiles), -1))
+    daily = trips.sum(0, dtype=float)
+    used = daily > 0
+    labels = np.full(len(daily), -1)
+    if not used.any():
+        return PairTypes(labels.reshape(profiles.shape[1:]), [], np.empty((0, 3)), {})
+    overlap = peaks.overlap(slot_starts, slot_minutes)
+    in_peaks = (overlap.astype(np.float32) @ trips)[:, used].T / daily[used, None]
+    shares = np.c_[in_peaks, 1 - in_peaks.sum(1)].clip(0, 1)
+    # A pair with a handful of trips has shares that are mostly chance, so busier pairs are likelier to be drawn.
+    drawn = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / daily[used])[:_FITTED_PAIRS]
+    shows_peaks = slot_minutes <= _WIDEST_SLOT_MINUTES
+    centres_by_k, silhouette = _k_means(shares[drawn], range(2, 16) if shows_peaks else ())
+    centres = centres_by_k[max(silhouette, key=silhouette.__getitem__, default=1)]
+    centres = centres[np.argsort(centres[:, 1] - centres[:, 0])]
+    labels[used] = _nearest(shares, centres)
+    names = _name_pair_types(centres, np.average(shares, axis=0, weights=daily[used])) if shows_peaks else [UNKNOWN]
+    return PairTypes(labels.reshape(profiles.shape[1:]), names, centres, silhouette)
+
+
+def _k_means(points: np.ndarray, ks: Iterable[int]) -> tuple[dict[int, np.ndarray], dict[int, float]]:
+    """Centres and silhouette for each K that the points allow. The centres for K = 1 are always there."""
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import pairwise_distances, silhouette_score
+    from threadpoolctl import threadpool_limits
+
+    centres, silhouette = {1: points.mean(0, keepdims=True)}, {}
+    scored = points[:_SILHOUETTE_POINTS]
+    most = min(len(np.unique(scored.round(6), axis=0)), len(scored) - 1)
+    apart = pairwise_distances(scored)
+    # The points are few, so threads would cost more than they save, and make the sums depend on the machine.
+    with threadpool_limits(1):
+        for k in (k for k in ks if k <= most):
+            fitted = KMeans(k, n_init=10 if len(points) <= 1000 else 2, random_state=0).fit(points)
+            centres[k] = fitted.cluster_centers_
+            silhouette[k] = float(silhouette_score(apart, fitted.labels_[: len(scored)], metric="precomputed"))
+    return centres, silhouette
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.argmin((centres**2).sum(1) - 2 * points @ centres.T, axis=1)
+
+
+def _name_land_uses(centres: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """Name each centre's four shares. Hubs and shops are judged against the network's `typical` station."""
+    morning_in, morning_out, evening_in, evening_out = centres.T
+    in_peaks = np.maximum(centres.sum(1), 1e-9)
+    # From 1, where everyone leaves in the morning and returns in the evening, to -1 for the reverse.
+    tide = (morning_in + evening_out - morning_out - evening_in) / in_peaks
+    evening_lean = (evening_in + evening_out) / in_peaks - typical[2:].sum() / max(typical.sum(), 1e-9)
+    is_flat = in_peaks < 0.75 * typical.sum()
+    rules = {
+        "commercial": (evening_lean > 0.12) & (np.abs(tide) < 0.4),
+        "hub": is_flat & (np.abs(tide) < 0.25),
+        "residential": tide > 0.55,
+        "office": tide < -0.55,
+        "residential-led": tide > 0.15,
+        "office-led": tide < -0.15,
+    }
+    return np.select(list(rules.values()), list(rules), "mixed")
+
+
+def _name_pair_types(centres: np.ndarray, typical: np.ndarray) -> list[str]:
+    morning, evening, off_peak = centres.T
+    rules = {
+        "morning": (morning > 1.5 * evening) & (morning > typical[0]),
+        "evening": (evening > 1.5 * morning) & (evening > typical[1]),
+        "both peaks": off_peak < typical[2],
+    }
+    names = np.select(list(rules.values()), list(rules), "off-peak").tolist()
+    return [name if names.count(name) == 1 else f"{name} {names[: i + 1].count(name)}" for i, name in enumerate(names)]
