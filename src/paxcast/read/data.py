@@ -1,27 +1,72 @@
-"""The main input: which job it is, and its counts under plain names."""
+"""The main input: which job it is, and its figures under plain names."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from paxcast.read.reading import Data, Job, Reading, Source
+from paxcast.core.errors import DataError
+from paxcast.read.annual import read_annual
+from paxcast.read.counts import read_counts
+from paxcast.read.layout import Layout, NotRecognisedError, find_layout
+from paxcast.read.names import bare, listed
+from paxcast.read.reading import Data, Reading, Source
+from paxcast.read.sheets import Sheet, open_sheets
+from paxcast.read.times import settle_dates
 
-
-def load(source: Source) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame):
-        return source
-    if str(source).endswith(".parquet"):
-        return pl.read_parquet(str(source))
-    text = dict.fromkeys(("station", "origin", "destination", "hub", "from_station", "to_station"), pl.String)
-    names = pl.read_csv(str(source), n_rows=0).columns
-    overrides = {name: kind for name, kind in text.items() if name in names}
-    return pl.read_csv(str(source), schema_overrides=overrides, try_parse_dates=True, infer_schema_length=None)
+JOBS = {"stations": "station counts", "od": "OD counts", "annual": "yearly volumes", "records": "fare records"}
 
 
 def read_data(source: Source, reading: Reading | None = None) -> Data:
-    table = load(source)
-    job: Job = "od" if "origin" in table.columns else "annual" if "year" in table.columns else "stations"
-    if job != "annual":
-        table = table.with_columns(pl.col("time").cast(pl.Datetime("us")))
-        table = table.drop(column.name for column in table if column.null_count() == len(table))
-    return Data(job, table, [])
+    """Read station counts, OD counts or yearly volumes, or recognise fare records."""
+    sheets, reading, notes = recognise(source, reading or Reading())
+    job = sheets[0][1].job
+    if job == "records":
+        return Data(job, pl.DataFrame(), notes)
+    if job == "annual":
+        table, how = read_annual([sheet for sheet, _ in sheets], reading)
+        return Data(job, table, [f"{notes[0]}{how}.", *notes[1:]])
+    table, remarks = read_counts(sheets, reading)
+    return Data(job, table, ["; ".join([notes[0].removesuffix("."), *remarks]) + ".", *notes[1:]])
+
+
+def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layout]], Reading, list[str]]:
+    """Each sheet with its layout, the reading with its order of dates settled, and a line on what was understood."""
+    opened = open_sheets(source, reading)
+    sheets, passed_over = [], []
+    for sheet in opened:
+        try:
+            sheets.append((sheet, find_layout(sheet, reading)))
+        except NotRecognisedError as error:
+            # A workbook often has a page of notes. A whole file that cannot be read is never skipped.
+            if not sheet.in_workbook or ", sheet " not in sheet.label:
+                raise
+            passed_over.append((sheet, error))
+    if not sheets:
+        raise max(passed_over, key=lambda pair: len(pair[0].head))[1]
+    for plain, name in reading.columns.items():
+        main = plain in ("station", "time", "date", "inflow", "outflow", "origin", "destination", "trips", "card")
+        if main and name.lower() != "none" and not any(bare(name) in map(bare, s.columns) for s, _ in sheets):
+            if plain not in ("station", "time", "date") or not any(map(plain.__eq__, sheets[0][0].columns)):
+                raise DataError(
+                    f"--column {plain}={name}: {sheets[0][0].label} has no such column. "
+                    f"Its columns are: {listed(sheets[0][0].columns)}."
+                )
+    (first, layout), notes = sheets[0], []
+    for sheet, other in sheets:
+        if other.job != layout.job:
+            raise DataError(
+                f"{first.label} has {JOBS[layout.job]} but {sheet.label} has {JOBS[other.job]}. "
+                "Give one kind at a time; in a workbook, choose with --sheet."
+            )
+    more = f" and {len(sheets) - 1} more" if len(sheets) > 1 else ""
+    kind = JOBS[layout.job]
+    if layout.job == "records":
+        kind += ", one row per trip" if "origin" in layout.columns else ", one row per tap"
+    how = layout.describe()
+    if layout.job == "records" and not layout.columns.keys() & {"origin", "direction"}:
+        how += f"; with no direction column, taps are taken as {'exits' if layout.side == 'outflow' else 'entries'}"
+    notes.append(f"{first.label}{more}: {kind}" + (f" ({how})." if how else ""))
+    if passed_over:
+        notes.append(f"Left out, as they hold no {kind}: sheets {listed(sheet.title for sheet, _ in passed_over)}.")
+    dated = [(sheet, {*layout.time.values(), *layout.exit_time.values()}) for sheet, layout in sheets]
+    return sheets, settle_dates(reading, dated), notes

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from paxcast.core.errors import OptionError
+from paxcast.read.names import NAMES
 
 if TYPE_CHECKING:
     import polars as pl
 
 Source = str | os.PathLike[str] | Sequence[Any] | Any
-"""A path, folder or pattern, a Polars or pandas frame, or a list of those."""
+"""A path, folder or pattern, a Polars or pandas frame, the bytes of a CSV file, or a list of those."""
 
 Job = Literal["stations", "od", "annual", "records"]
 
@@ -29,12 +30,24 @@ class Reading:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    counters: bool | None = None
+    entry_code: str | None = None
+    exit_code: str | None = None
 
     def __post_init__(self) -> None:
         if self.dates not in (None, "day-first", "month-first"):
             raise OptionError(f"--dates {self.dates} is not an order. Give day-first or month-first.")
         if self.decimal not in (None, "point", "comma"):
             raise OptionError(f"--decimal {self.decimal} is not a decimal mark. Give point or comma.")
+        for plain in self.columns:
+            if plain not in NAMES:
+                raise OptionError(
+                    f"--column {plain} is not a column that paxcast reads. Use one of: {', '.join(NAMES)}."
+                )
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError as error:
+            raise OptionError(f"--encoding {self.encoding} is unknown. Write it like utf-8 or gb18030.") from error
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)

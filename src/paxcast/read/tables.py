@@ -1,17 +1,223 @@
-"""Context tables under their plain column names."""
+"""Context tables (stations, links, events, weather and the rest) under their plain column names."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from zoneinfo import available_timezones
+
 import polars as pl
 
-from paxcast.read.data import load
+from paxcast.core.errors import DataError
+from paxcast.read.annual import by_year
+from paxcast.read.header import UNNAMED
+from paxcast.read.layout import NotRecognisedError, missing
+from paxcast.read.names import match
 from paxcast.read.reading import Reading, Source, Table
+from paxcast.read.sheets import Sheet, open_sheets
+from paxcast.read.times import (
+    TIME_PARTS,
+    clock_seconds,
+    is_clock,
+    local,
+    settle_dates,
+    strict_moments,
+    time_columns,
+)
+from paxcast.read.values import as_text, labelled, mostly_numbers, refuse, with_numbers
+
+# Kind -> the columns it needs, and those it may have.
+_COLUMNS = {
+    "stations": ("station", "name line lat lon opened closed alias land_use expected_daily capacity"),
+    "links": ("from_station to_station", "line minutes capacity"),
+    "events": ("station start", "end name kind attendance"),
+    "closures": ("station start", "end"),
+    "adjust": ("station start factor", "end"),
+    "calendar": ("date", "kind name opens closes"),
+    "places": ("lat lon", "category"),
+    "bus_stops": ("lat lon", ""),
+}
+_NUMBERS = ("lat", "lon", "expected_daily", "capacity", "minutes", "attendance", "factor")
+_OSM_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "railway", "landuse", "building")
+
+Read = tuple[pl.DataFrame, str]
 
 
 def read_table(source: Source, kind: str, reading: Reading | None = None) -> Table:
-    frame = load(source)
-    if kind in ("events", "closures", "adjust"):
-        whole = frame.schema["end"] == pl.Date
-        frame = frame.with_columns(pl.col("start", "end").cast(pl.Datetime("us")), whole_days=whole)
-        frame = frame.with_columns(pl.col("end") + pl.duration(days=int(whole)))
-    return Table(frame, [])
+    """Read one kind of context. A sheet chosen for the main input does not apply here."""
+    reading = replace(reading or Reading(), sheet=None)
+    reader: Callable[[Sheet, Reading], Read]
+    reader = {"weather": _weather, "scenario": by_year}.get(kind) or (lambda *both: _listed(kind, *both))
+    frames, notes, unrecognised = [], [], []
+    for sheet in open_sheets(source, reading, may_be_empty=kind in ("events", "closures", "adjust", "calendar")):
+        try:
+            frame, how = reader(sheet, reading)
+        except NotRecognisedError as error:
+            if not sheet.in_workbook:
+                raise
+            unrecognised.append(error)
+            continue
+        frames.append(frame)
+        notes.append(f"{sheet.label}: {kind.replace('_', ' ')} ({how}).")
+    if not frames:
+        raise unrecognised[0]
+    return Table(pl.concat(frames, how="diagonal_relaxed"), notes[:1])
+
+
+def _listed(kind: str, sheet: Sheet, reading: Reading) -> Read:
+    needed, optional = (names.split() for names in _COLUMNS[kind])
+    found = match(sheet.columns, [*needed, *optional], reading.columns)
+    if kind == "stations" and "station" not in found:
+        # In a list of stations, a plain `name` or `id` can be nothing else.
+        own = {name.lower(): name for name in sheet.columns}
+        if column := own.get("id") or found.pop("name", None) or own.get("code"):
+            found = {"station": column, **found}
+    if kind == "calendar" and "date" not in found:
+        found |= {"date": name for name in match(sheet.columns, ["day", "time"], {}).values()}
+    for plain in needed:
+        if plain not in found:
+            raise missing(sheet, plain)
+    table = sheet.load()
+    if len(needed) > 1 or kind == "calendar":
+        table = labelled(table, [found[plain] for plain in needed], [], repeat=False)
+    numbers = [found[plain] for plain in _NUMBERS if plain in found]
+    table = with_numbers(sheet, table, numbers, reading)
+    day = match([name for name in sheet.columns if name not in found.values()], ["date"], reading.columns)
+    dated = [found[plain] for plain in ("start", "end", "date", "opened", "closed") if plain in found]
+    reading = settle_dates(reading, [(sheet, [*dated, *day.values()])])
+
+    columns = {}
+    for plain in (plain for plain in (*needed, *optional) if plain in found and plain not in ("start", "end")):
+        name = found[plain]
+        if plain in _NUMBERS:
+            columns[plain] = _within(sheet, table, name, plain)
+        elif name in dated:
+            columns[plain] = _dates(sheet, table, name, reading)
+        elif plain in ("opens", "closes"):
+            columns[plain] = _minutes(sheet, table, name)
+        else:
+            columns[plain] = as_text(table[name])
+    if "start" in found:
+        columns |= _periods(sheet, table, found, day.get("date"), reading)
+    if kind == "places" and (category := _osm_category(sheet, table, found.get("category"))) is not None:
+        columns["category"] = category
+    frame = pl.DataFrame(columns)
+    if kind in ("places", "bus_stops"):
+        frame = frame.drop_nulls(needed)
+    for plain in needed:
+        if frame[plain].has_nulls():
+            refuse(sheet, table, frame[plain].is_null(), found[plain], "which every row needs. Fill it in.")
+    return frame, ", ".join(name if name == plain else f"{plain}={name}" for plain, name in found.items())
+
+
+def _within(sheet: Sheet, table: pl.DataFrame, name: str, plain: str) -> pl.Series:
+    values = table[name].cast(pl.Float64)
+    limit = {"lat": 90, "lon": 180}.get(plain)
+    if limit and (wrong := values.abs() > limit).any():
+        refuse(sheet, table, wrong, name, f"which is beyond {limit} degrees. Give WGS 84 lat and lon, in that order.")
+    if not limit and (wrong := values < 0).any():
+        refuse(sheet, table, wrong, name, "which cannot be negative. Correct it, or leave the cell empty.")
+    return values
+
+
+def _dates(sheet: Sheet, table: pl.DataFrame, name: str, reading: Reading) -> pl.Series:
+    if not table.schema[name].is_temporal():  # an old station's opening is often known only by its year
+        table = table.with_columns(as_text(table[name]).str.replace(r"^(\d{4})年?$", "$1-01-01"))
+    return strict_moments(sheet, table, {"time": name}, reading)["time"].dt.date()
+
+
+def _minutes(sheet: Sheet, table: pl.DataFrame, name: str) -> pl.Series:
+    seconds = clock_seconds(table[name])
+    if (wrong := seconds.is_null() & table[name].is_not_null()).any():
+        refuse(sheet, table, wrong, name, "which is not a time of day. Write it like 05:30.")
+    return (seconds // 60).cast(pl.Int64)
+
+
+def _periods(
+    sheet: Sheet, table: pl.DataFrame, found: dict[str, str], day: str | None, reading: Reading
+) -> dict[str, pl.Series]:
+    """`start` and an exclusive `end`. A date alone is the whole day; a time with no end is that moment."""
+
+    def edge(name: str) -> pl.DataFrame:
+        parts = {"date": day, "hour": name} if day and is_clock(table[name]) else {"time": name}
+        times = strict_moments(sheet, table, parts, reading)
+        dated = times.get_column("dated", default=pl.repeat(False, len(times), eager=True)).fill_null(False)
+        return times.select("time", dated=dated, clock=pl.lit("hour" in parts))
+
+    start = edge(found["start"])
+    end = edge(found["end"]) if "end" in found else start
+    both = pl.DataFrame({"start": start["time"], "end": end["time"]})
+    dated = [start["dated"], end["dated"].zip_with(end["time"].is_not_null(), start["dated"])]
+    both = both.with_columns(end=pl.coalesce("end", "start"))
+    if sheet.in_workbook or table.schema[found["start"]] == pl.Datetime:
+        # Workbooks and pandas keep a date as its midnight.
+        midnight = [both[name] == both[name].dt.truncate("1d") for name in both.columns]
+        if sheet.in_workbook or (midnight[0] & midnight[1]).all():
+            dated = [each | (midnight[0] & midnight[1]) for each in dated]
+    next_day = dated[1] | (end["clock"] & (both["end"] < both["start"]))
+    ends = both["end"] + next_day.cast(pl.Int64) * timedelta(days=1)
+    if (wrong := (ends < both["start"]) | (dated[1] & (ends == both["start"]))).any():
+        refuse(sheet, table, wrong, found["end"], "which is before its start. Correct one of them.")
+    return {"start": both["start"], "end": ends, "whole_days": dated[0] & dated[1]}
+
+
+def _osm_category(sheet: Sheet, table: pl.DataFrame, named: str | None) -> pl.Series | None:
+    own = {name.lower(): name for name in sheet.columns}
+    if named and named.lower() != "type":
+        return None
+    if "key" in own and "value" in own:
+        return as_text(table[own["key"]]) + "=" + as_text(table[own["value"]])
+    tags = [key + "=" + as_text(table[own[key]]) for key in _OSM_KEYS if key in own]
+    if not tags and not named:
+        raise missing(sheet, "category", "category or OpenStreetMap tag")
+    return pl.select(pl.coalesce(tags)).to_series() if tags else None
+
+
+def _weather(sheet: Sheet, reading: Reading) -> Read:
+    found = match(sheet.columns, ["issued", *TIME_PARTS], reading.columns)
+    parts = time_columns(sheet.head, found)
+    if not parts:
+        raise missing(sheet, "time", "time or date")
+    others = [name for name in sheet.columns if name not in found.values() and not name.startswith(UNNAMED)]
+    table = labelled(sheet.load(), list(parts.values()), others)
+    # Open-Meteo puts a second table, of days, under that of hours.
+    again = table[next(iter(parts.values()))].cast(pl.String).eq_missing("time").arg_true()
+    table = table.head(again[0]) if len(again) else table
+    reading = settle_dates(reading, [(sheet, found.values())])
+    columns = {"time": strict_moments(sheet, table, parts, reading)["time"]}
+    if "issued" in found:
+        columns["issued"] = strict_moments(sheet, table, {"time": found["issued"]}, reading)["time"]
+    how = f"time={' + '.join(parts.values())}"
+    place = _open_meteo_place(sheet)
+    if place and (columns["time"] != columns["time"].dt.truncate("1d")).any():
+        # It stamps every row with the offset in force when the file was made, summer or winter.
+        offset = timedelta(seconds=int(place["utc_offset_seconds"]))
+        own = place.get("timezone", "")
+        zone = reading.timezone or (own if "/" in own and own in available_timezones() else None)
+        if zone or not offset:
+            columns["time"] = local(columns["time"] - offset, zone, sheet.label)
+            how += f", moved from Open-Meteo's fixed offset to {zone}"
+    numbers = [name for name in others if mostly_numbers(table[name])]
+    table = with_numbers(sheet, table.with_columns(_traces(table[name]) for name in numbers), numbers, reading)
+    for name in others:
+        short = re.sub(r"\s*[(\[].*[)\]]$", "", name)
+        if table[name].count():
+            values = table[name].cast(pl.Float64) if name in numbers else as_text(table[name])
+            columns[short if short and short not in columns else name] = values
+    if not columns.keys() - {"time", "issued"}:
+        raise DataError(f"{sheet.label} has times but no weather. Add columns such as temperature or precipitation.")
+    return pl.DataFrame(columns).drop_nulls("time"), f"{how}; measures: {len(others)}"
+
+
+def _traces(values: pl.Series) -> pl.Series:
+    """Weather stations write T for a trace of rain, and M for a missing reading."""
+    return values.replace({"T": "0", "M": None}) if values.dtype == pl.String else values
+
+
+def _open_meteo_place(sheet: Sheet) -> dict[str, str]:
+    for names, values in zip(sheet.above, sheet.above[1:], strict=False):
+        if "utc_offset_seconds" in names:
+            return dict(zip(names, values, strict=False))
+    return {}

@@ -1,0 +1,301 @@
+"""Cells as moments on the local wall clock."""
+
+from __future__ import annotations
+
+import calendar
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime
+
+import polars as pl
+
+from paxcast.core.errors import DataError
+from paxcast.read.names import BLANK
+from paxcast.read.reading import Reading
+from paxcast.read.sheets import Sheet
+from paxcast.read.values import among, as_text, recode, refuse
+
+MOMENT = pl.Datetime("us")
+TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day")
+
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
+_CLOCK = (
+    r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d{1,2})(?::(?P<second>\d{1,2}(?:[.,]\d+)?))?)?"
+    r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
+)
+_STAMP = (
+    rf"^(?P<date>.*?\w)(?:(?:[\s,_]+|t)(?:at )?{_CLOCK}"
+    r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<east>\d\d):?(?P<more>\d\d)?)?)?$"
+)
+_EITHER_ORDER = r"^(?:[^\W\d]+[\s,.]+)?(\d{1,2})[-/. ](\d{1,2})[-/. ](?:\d{4}|\d\d)(?:\D|$)"
+_ISO = {
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d": "%Y-%m-%dT%H:%M:%S",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
+    r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d": "%Y/%m/%d %H:%M:%S",
+    r"\d{14}": "%Y%m%d%H%M%S",
+}
+_EXCEL_DAY_ZERO = datetime(1899, 12, 30)
+
+
+def settle_dates(reading: Reading, sheets: Sequence[tuple[Sheet, Iterable[str]]]) -> Reading:
+    """Fill in `dates` from the first date, in any of these sheets' columns, that can be read only one way."""
+    if reading.dates:
+        return reading
+    doubtful = []
+    for sheet, columns in sheets:
+        texts = [name for name in columns if sheet.head.schema[name] in (pl.String, pl.Categorical)]
+        if texts and sheet.head.select(pl.any_horizontal(_leading(texts).is_not_null().any())).item():
+            doubtful.append((sheet, texts))
+    for sheet, texts in doubtful:
+        for batch in sheet.batches():
+            if order := date_order(pl.concat([batch[name].cast(pl.String) for name in texts])):
+                return replace(reading, dates=order)
+    return reading
+
+
+def _leading(columns: list[str]) -> pl.Expr:
+    return pl.col(columns).cast(pl.String).str.strip_chars().str.extract(_EITHER_ORDER)
+
+
+def date_order(texts: pl.Series) -> str | None:
+    numbers = texts.unique().str.strip_chars().str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int32)
+    first, second = numbers.get_columns()
+    day_first, month_first = (a.is_between(13, 31) & (b <= 12) for a, b in ((first, second), (second, first)))
+    if not day_first.any() and not month_first.any():
+        return None
+    return "day-first" if day_first.sum() > month_first.sum() else "month-first"
+
+
+def stamps(values: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
+    """`time`, null where unreadable. With it `instant` if stamps have offsets, and `dated` if some are a date alone."""
+    if isinstance(values.dtype, pl.Datetime):
+        if values.dtype.time_zone is None:
+            return pl.DataFrame({"time": values.cast(MOMENT)})
+        instant = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(MOMENT)
+        own = None if values.dtype.time_zone == "UTC" else values.dtype.time_zone
+        return pl.DataFrame({"time": local(instant, reading.timezone or own, label), "instant": instant})
+    if values.dtype == pl.Date:
+        return pl.DataFrame({"time": values.cast(MOMENT)}).with_columns(dated=True)
+    text = values.cast(pl.String)
+    first = text.first(ignore_nulls=True)
+    form = next((form for shape, form in _ISO.items() if re.fullmatch(shape, str(first))), None)
+    if form is None:
+        return _spelt_out(text, reading, label)
+    time = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).alias("time")
+    if time.null_count() == text.null_count() and (time.min() or datetime.max) > datetime(1000, 1, 1):  # type: ignore[operator]
+        return time.to_frame()
+    odd = ((time.is_null() & text.is_not_null()) | (time.dt.year() < 1000)).arg_true()
+    others = _spelt_out(text.gather(odd), reading, label)
+    if others.columns != ["time"]:
+        return _spelt_out(text, reading, label)
+    return time.scatter(odd, others["time"]).to_frame()
+
+
+def local(instants: pl.Series, zone: str | None, label: str) -> pl.Series:
+    if zone is None:
+        raise DataError(
+            f"{label} is stamped in UTC. Give the city's zone, like --timezone Asia/Kolkata "
+            "(or --timezone UTC, if the stamps are local time after all)."
+        )
+    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    text = as_text(text.str.normalize("NFKC")).str.to_lowercase().str.strip_chars("'")
+    text = text.str.replace_many(["年", "月", "日", "时", "点", "分", "秒"], ["-", "-", " ", ":", ":", ":", ""])
+    return (
+        text.str.replace(r"(上|下)午\s*([\d:]+)", "$2 $1")
+        .str.replace_many(["上", "下"], ["a", "p"])
+        .str.strip_chars(": ")
+    )
+
+
+def _seconds() -> pl.Expr:
+    """Seconds after midnight from the groups of `_CLOCK`. Hours from 24 on run into the next day."""
+    hour, minute = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute"))
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
+    minute = minute.fill_null(0)
+    return pl.when(hour < 48, minute < 60, second < 61).then(hour * 3600 + minute * 60 + second)
+
+
+def _after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
+    return day + (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+
+
+def _spelt_out(text: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
+    """Any spelling. Each distinct stamp is split once, and each distinct date read once."""
+    distinct = text.unique().drop_nulls()
+    tidy = _tidy(distinct)
+    for packed, spread in (
+        (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)(z?)$", "$1 $2:$3:$4$5"),
+        (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)$", "$1 $2:$3"),
+        (r"^(20\d{6})(\d\d)$", "$1 $2:00"),
+        (r"(\d{4} \d{1,2})\.(\d\d)$", "$1:$2"),
+        (r"( \d{1,2}:\d\d) ?[-~–] ?\d{1,2}:\d\d$", "$1"),  # a slot with its end, 08:00-09:00
+        (r"^(\d{1,2}) ([a-z]+\.?) (\d\d)$|^([a-z]+\.?) (\d{1,2}),? (\d\d)$", "$1$4-$2$5-$3$6"),
+    ):
+        tidy = tidy.str.replace(packed, spread)
+    parts = tidy.str.extract_groups(_STAMP).struct.unnest()
+    number = tidy.str.replace(",", ".").cast(pl.Float64, strict=False).alias("number")
+    written = parts["date"].filter(~number.is_between(20_000, 80_000).fill_null(False) & (number.fill_null(0) < 1e8))
+    written = written.unique().drop_nulls()
+    order = reading.dates or date_order(written)
+    days = pl.Series([_date(day, order, label) for day in written], dtype=pl.Date).cast(MOMENT)
+
+    count, midnight = pl.col("number"), pl.col("midnight")
+    unix = pl.when(count.is_between(5e8, 4e9)).then(count).when(count.is_between(5e11, 4e12)).then(count / 1000)
+    serial = pl.when(count.is_between(20_000, 80_000)).then((count * 86_400).round())
+    east = pl.col("east").cast(pl.Int64) * 3600 + pl.col("more").cast(pl.Int64).fill_null(0) * 60
+    parts = parts.with_columns(number, midnight=recode(parts["date"], written, days)).select(
+        time=pl.coalesce(
+            _after(midnight, pl.when(pl.col("hour").is_null()).then(0).otherwise(_seconds())),
+            _after(pl.lit(_EXCEL_DAY_ZERO), serial),
+            _after(pl.lit(datetime(1970, 1, 1)), unix),
+        ),
+        offset=pl.coalesce(
+            pl.when(pl.col("sign") == "-").then(-east).otherwise(east),
+            pl.when(pl.col("utc").is_not_null() | unix.is_not_null()).then(0),
+        ),
+        dated=pl.col("hour").is_null() & (midnight.is_not_null() | (serial % 86_400 == 0).fill_null(False)),
+    )
+    if parts["offset"].count():
+        instant = parts.select(_after(pl.col("time"), -pl.col("offset"))).to_series()
+        parts = parts.with_columns(instant=instant)
+        # Any other offset than UTC's is the city's own, unless a zone is given.
+        if reading.timezone or not parts["offset"].abs().max():
+            parts = parts.with_columns(time=pl.coalesce(local(instant, reading.timezone, label), "time"))
+    parts = parts.drop("offset", *([] if parts["dated"].any() else ["dated"]))
+    position = recode(text, distinct, pl.int_range(len(distinct), eager=True))
+    return parts.select(pl.all().gather(position)) if len(parts) else parts.clear(len(text))
+
+
+def _date(text: str, order: str | None, label: str) -> date | None:
+    numbers = re.findall(r"\d+", text)
+    months = [_MONTHS[word[:3]] for word in re.findall("[a-z]{3,}", text) if word[:3] in _MONTHS]
+    if len(numbers) == 1 and len(numbers[0]) == 8:
+        year, month, day = numbers[0][:4], numbers[0][4:6], numbers[0][6:]
+    elif len(numbers) == 2 and months:
+        day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
+        month = months[0]
+    elif len(numbers) != 3 or max(map(len, numbers)) > 4:
+        return None
+    elif len(numbers[0]) == 4:
+        year, month, day = numbers
+    else:
+        day, month, year = numbers
+        if order is None and int(day) != int(month) and all(1 <= int(part) <= 12 for part in (day, month)):
+            raise DataError(
+                f"{label} has dates such as {text}, and none that shows whether the day or the month is first. "
+                "Give --dates day-first or --dates month-first."
+            )
+        if order == "month-first":
+            day, month = month, day
+    with suppress(ValueError, OverflowError):
+        century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
+        return date(century + int(year), int(month), int(day)) if len(year) in (2, 4) else None
+    return None
+
+
+def clock_seconds(values: pl.Series) -> pl.Series:
+    """Seconds after midnight, from `8`, `H08`, `08:15`, `0815`, `8 pm`, `08:00-09:00`, `8时` or a workbook's time."""
+    if values.dtype == pl.Time or isinstance(values.dtype, pl.Duration):
+        return (values.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).alias(values.name)
+    distinct = values.unique().drop_nulls()
+    text = _tidy(distinct.cast(pl.String)).str.replace(r"^(?:h|hr|hour)[ _]?(\d)", "$1")
+    text = text.str.replace(r"^(\d{1,2})\s*(?:-|~|–|to)\s*\d{1,2}\s*([ap]m)$", "$1 $2")
+    # A workbook keeps 24:33 as 00:33 on the day after its day zero.
+    overflow = text.str.starts_with("1900-01-01 ").cast(pl.Int64) * 86_400
+    text = text.str.replace(r"^(?:1899-12-3[01]|1900-01-01) ", "").str.replace(
+        r"(?:\s*(?:-|~|–|—|to|至).*|h|hrs?)$", ""
+    )
+    text = text.str.strip_chars(": ")
+    if text.str.contains(r"^\d{3,6}$").any():
+        digits = 6 if text.str.contains(r"^\d{5,6}$").any() else 4
+        padded = text.str.zfill(digits).str.pad_end(6, "0").str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3")
+        text = padded.zip_with(text.str.contains(r"^\d+$").fill_null(False), text)
+    fraction = text.str.extract(r"^(0\.\d+)$").cast(pl.Float64) * 86_400
+    parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    seconds = parts.select(pl.coalesce(_seconds(), fraction.round())).to_series() + overflow
+    return recode(values, distinct, seconds)
+
+
+def is_clock(values: pl.Series) -> bool:
+    """Whether a column holds times of day, with no date."""
+    values = values.drop_nulls().head(200)
+    if values.dtype in (pl.Date, pl.Datetime) or not len(values):
+        return False
+    dated = values.dtype != pl.Time and values.dtype != pl.Duration and values.cast(pl.String).str.contains(
+        r"^\s*(?:\d{1,2}[-/.]\w+[-/.]\d|19[1-9]|20\d\d[-/.年]|\d{7})"
+    ).any()  # fmt: skip
+    return not dated and clock_seconds(values).count() > len(values) / 2
+
+
+def time_columns(head: pl.DataFrame, found: Mapping[str, str]) -> dict[str, str]:
+    """The columns that together give a row's time, by the part each plays. Empty if none holds a date."""
+    parts = {part: found[part] for part in TIME_PARTS if part in found}
+    if "time" in parts and is_clock(head[parts["time"]]):
+        parts["hour"] = parts.pop("time")
+    if {"year", "month", "day"} <= parts.keys() and not {"time", "date"} & parts.keys():
+        return parts
+    whole = next((part for part in ("time", "date", "day", "hour") if part in parts), None)
+    if whole is None or (whole in ("day", "hour") and is_clock(head[parts[whole]])):
+        return {}
+    if whole == "hour" or ("hour" in parts and _has_clock(head[parts["hour"]]) and not is_clock(head[parts["hour"]])):
+        return {"time": parts["hour"]}
+    if "hour" in parts and is_clock(head[parts["hour"]]) and not _has_clock(head[parts[whole]]):
+        return {"date": parts[whole]} | {part: parts[part] for part in ("hour", "minute") if part in parts}
+    return {"time": parts[whole]}
+
+
+def _has_clock(values: pl.Series) -> bool:
+    if values.dtype == pl.Duration:
+        return False
+    return bool(values.cast(pl.String).str.contains(r"(?:[ T]0?[1-9]\d?:\d\d|:0?[1-9])").any())
+
+
+def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: Reading, label: str) -> pl.DataFrame:
+    """`stamps`, for a time that may be spread over several columns."""
+    if "time" in parts:
+        return stamps(table[parts["time"]], reading, label)
+    if "date" in parts:
+        days = stamps(table[parts["date"]], replace(reading, timezone=reading.timezone or "UTC"), label)["time"]
+    else:
+        year, month, day = (as_text(table[parts[part]]) for part in ("year", "month", "day"))
+        days = stamps(year + "-" + month + "-" + day, reading, label)["time"]
+    if "hour" not in parts:
+        return days.to_frame()
+    seconds = clock_seconds(table[parts["hour"]])
+    if "minute" in parts:
+        seconds += 60 * as_text(table[parts["minute"]]).cast(pl.Int64, strict=False)
+    return pl.select(time=_after(pl.lit(days.dt.truncate("1d")), pl.lit(seconds)))
+
+
+def strict_moments(sheet: Sheet, table: pl.DataFrame, parts: Mapping[str, str], reading: Reading) -> pl.DataFrame:
+    """`moments`, where a cell that is filled must be readable."""
+    times = moments(table, parts, reading, sheet.label)
+    if times["time"].has_nulls():
+        unread = times["time"].is_null()
+        for column in parts.values():
+            unread &= table[column].is_not_null() & ~among(table[column].cast(pl.String).set(~unread, None), BLANK)
+        if unread.any():
+            column = parts.get("time") or parts.get("date") or parts["day"]
+            if "hour" in parts and clock_seconds(table[parts["hour"]].filter(unread).head(1)).has_nulls():
+                refuse(sheet, table, unread, parts["hour"], "which is not a time of day. Write it like 08:15.")
+            order = f" with --dates {reading.dates}" if reading.dates else ""
+            refuse(sheet, table, unread, column, f"which is not a date{order}. Write it like 2024-03-31 08:15.")
+    return times
+
+
+def years(values: pl.Series) -> pl.Series:
+    """Years from `1988`, `1988年`, `FY1988`, `1988/89` or `1988 [YR1988]`; null for anything else."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        return values.dt.year().cast(pl.Int64)
+    pattern = (
+        r"(?i)^(?:fy|cy|yr?|x)? ?((?:18|19|20|21)\d\d)(?: ?年度?|[/–-](?:\d\d)?\d\d| ?[*\[(].*|-01-01.*|-12-31.*)?$"
+    )
+    return as_text(values).str.extract(pattern).cast(pl.Int64)
