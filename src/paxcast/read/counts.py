@@ -83,7 +83,13 @@ def _one_sheet(sheet: Sheet, layout: Layout, reading: Reading, remarks: Remarks)
     else:
         plain |= strict_moments(sheet, table, layout.time, reading).to_dict()
         if plain["time"].has_nulls():
-            refuse(sheet, table, plain["time"].is_null(), [*layout.time.values()][0], "but has counts. Give its time.")
+            refuse(
+                sheet,
+                table,
+                plain["time"].is_null(),
+                next(iter(layout.time.values())),
+                "but has counts. Give its time.",
+            )
     if "until" in layout.columns and "time" in plain:
         ends = moments(table, {"time": layout.columns["until"]}, reading, sheet.label)
         clock = "instant" if "instant" in ends.columns and "instant" in plain else "time"

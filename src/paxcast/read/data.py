@@ -14,6 +14,7 @@ from paxcast.read.sheets import Sheet, open_sheets
 from paxcast.read.times import settle_dates
 
 JOBS = {"stations": "station counts", "od": "OD counts", "annual": "yearly volumes", "records": "fare records"}
+_MAIN_ONLY = ("inflow", "outflow", "count", "trips", "origin", "destination", "card", "direction", "ticket", "gate")
 
 
 def read_data(source: Source, reading: Reading | None = None) -> Data:
@@ -32,6 +33,7 @@ def read_data(source: Source, reading: Reading | None = None) -> Data:
 def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layout]], Reading, list[str]]:
     """Each sheet with its layout, the reading with its order of dates settled, and a line on what was understood."""
     opened = open_sheets(source, reading)
+    _check_named_columns(opened, reading)
     sheets, passed_over = [], []
     for sheet in opened:
         try:
@@ -43,14 +45,6 @@ def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layou
             passed_over.append((sheet, error))
     if not sheets:
         raise max(passed_over, key=lambda pair: len(pair[0].head))[1]
-    for plain, name in reading.columns.items():
-        main = plain in ("station", "time", "date", "inflow", "outflow", "origin", "destination", "trips", "card")
-        if main and name.lower() != "none" and not any(bare(name) in map(bare, s.columns) for s, _ in sheets):
-            if plain not in ("station", "time", "date") or not any(map(plain.__eq__, sheets[0][0].columns)):
-                raise DataError(
-                    f"--column {plain}={name}: {sheets[0][0].label} has no such column. "
-                    f"Its columns are: {listed(sheets[0][0].columns)}."
-                )
     (first, layout), notes = sheets[0], []
     for sheet, other in sheets:
         if other.job != layout.job:
@@ -70,3 +64,14 @@ def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layou
         notes.append(f"Left out, as they hold no {kind}: sheets {listed(sheet.title for sheet, _ in passed_over)}.")
     dated = [(sheet, {*layout.time.values(), *layout.exit_time.values()}) for sheet, layout in sheets]
     return sheets, settle_dates(reading, dated), notes
+
+
+def _check_named_columns(sheets: list[Sheet], reading: Reading) -> None:
+    """A mistyped `--column` must not fall back on another column. Those that context tables share may be theirs."""
+    written = {bare(name) for sheet in sheets for name in sheet.columns}
+    for plain, name in reading.columns.items():
+        if plain in _MAIN_ONLY and bare(name) not in {*written, "none"}:
+            raise DataError(
+                f"--column {plain}={name}: {sheets[0].label} has no such column. "
+                f"Its columns are: {listed(sheets[0].columns)}."
+            )

@@ -29,6 +29,9 @@ ROW = "#row"
 EXTRA = "#extra"
 """A cell beyond the last column of the header."""
 
+INGESTED = ".paxcast"
+"""The folder that marks an ingested folder, and holds its state."""
+
 HEAD_ROWS = 2000
 BATCH_ROWS = 250_000
 BLOCK_BYTES = 8 << 20
@@ -105,6 +108,8 @@ def _paths(path: Path) -> list[Path]:
     if path.is_dir():
         inside = (file for file in path.rglob("*") if not any(p[0] in ".~" for p in file.relative_to(path).parts))
         paths = [file for file in inside if file.suffix.lower() in (*_TEXT, *_PARQUET, *_WORKBOOK, ".zip")]
+        outputs = {state.parent for state in path.rglob(INGESTED)}
+        paths = [file for file in paths if file.parent not in outputs]
         if not paths:
             raise DataError(f"The folder {path} has no CSV, Parquet or Excel files. Give the folder that holds them.")
         return sorted(file for file in paths if file.is_file() and file.stem.lower() not in ("readme", "license"))

@@ -74,8 +74,8 @@ def _listed(kind: str, sheet: Sheet, reading: Reading) -> Read:
         own = {name.lower(): name for name in sheet.columns}
         if column := own.get("id") or found.pop("name", None) or own.get("code"):
             found = {"station": column, **found}
-    if kind == "calendar" and "date" not in found:
-        found |= {"date": name for name in match(sheet.columns, ["day", "time"], {}).values()}
+    if kind == "calendar" and "date" not in found and (days := match(sheet.columns, ["time", "day"], {})):
+        found["date"] = next(iter(days.values()))
     for plain in needed:
         if plain not in found:
             raise missing(sheet, plain)
