@@ -14,11 +14,12 @@ import numpy as np
 from paxcast.models.annual import series
 
 # Before any evidence, passengers rise by this share of a rise in all the growing amounts.
-_USUAL_ELASTICITY = 0.4
+_USUAL_ELASTICITY = 0.3
 # Rival priors as (variance of all effects together, over that of growth; chance): weak, clear and strong.
 _SPREADS = np.array([(0.1, 1), (1, 0.05), (10, 0.0025)])
 _ONE_LEADS = (4, 0.03)
 _LEAST_SCALE = 0.015
+_CLEAR_TREND = 0.5
 _SOFTENING = 2
 _FEWEST_CHANGES = 4
 
@@ -61,6 +62,12 @@ class Drivers:
         """The typical hub's yearly growth of each amount, in the term's units."""
         return np.nan_to_num(_logged(self.is_amount) * series.median(self.usual, axis=0).ravel() / self.scale)
 
+    @property
+    def economy(self) -> float | None:
+        """The middle yearly growth among the amounts that clearly grow, if any does."""
+        growing = self.trend > _CLEAR_TREND
+        return float(np.median(self.trend[growing] * self.scale[growing])) if growing.any() else None
+
     def effects(self, indicators: np.ndarray | None = None) -> np.ndarray:
         """Growth per unit of each term, averaged over the priors by how well each explains the history.
 
@@ -70,7 +77,7 @@ class Drivers:
         used = np.flatnonzero(np.isfinite(self.scale) & (True if indicators is None else np.tile(indicators, 2)))
         if not (count := len(used)):
             return effects
-        growing = self.trend[used] > 0.5
+        growing = self.trend[used] > _CLEAR_TREND
         expected = _USUAL_ELASTICITY * self.scale[used] * growing / max(growing.sum(), 1)
         gram, pull = self.evidence[np.ix_(used, used)], self.evidence[used, -1]
         total = self.evidence[-1, -1] - 2 * expected @ pull + expected @ gram @ expected

@@ -19,11 +19,14 @@ from paxcast.models.annual.panel import Panel, long_table
 from paxcast.models.annual.shocks import discount
 
 _FADE = 0.92
+# Before any evidence: with no indicators to go by, or a base plus a share of the economy's growth.
 _USUAL_GROWTH = 0.03
+_BASE_GROWTH, _SHARE_OF_ECONOMY, _FASTEST_ECONOMY = 0.015, 0.5, 0.1
 # How far lasting growth differs from network to network, and from hub to hub.
-_NETWORK_SPREAD, _HUB_SPREAD = 0.008, 0.02
-_SHARED_DAMPING, _OWN_DAMPING = 0.95, 0.87
+_NETWORK_SPREAD, _HUB_SPREAD = 0.007, 0.02
+_SHARED_DAMPING, _OWN_DAMPING = 0.97, 0.87
 _SHOCK_LEFT_EACH_YEAR = 0.5
+_ECHO_FADE, _ECHO_SPREAD = 0.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Growth(AnnualModel):
     gap: np.ndarray  # hub, 1
     shared_drift: np.ndarray  # 1, 1
     own_drift: np.ndarray  # hub, 1
+    echo: np.ndarray  # 1: the further share of an indicator's effect that comes in later years
     drivers: Drivers
 
     @classmethod
@@ -48,19 +52,26 @@ class Growth(AnnualModel):
         values = np.where(outlook.covered, outlook.values, np.nan)
         drivers = Drivers.fit(values, is_amount, growth, scatter**-2 / np.mean(scatter**-2))
 
-        rest = growth - drivers.terms(values) @ drivers.effects()
+        pushed = drivers.terms(values) @ drivers.effects()
+        delayed = _delayed(pushed, pushed.shape[1])
+        echo = _echo(growth - pushed, delayed)
+        rest = growth - pushed - echo * delayed
+
+        economy = drivers.economy
+        prior = _USUAL_GROWTH if economy is None else _BASE_GROWTH + _SHARE_OF_ECONOMY * min(economy, _FASTEST_ECONOMY)
         shared = series.median(rest, axis=0)
         trust = _trust(_variance(shared), shared, _NETWORK_SPREAD**2 + _HUB_SPREAD**2 / len(rest))
-        shared_drift = _USUAL_GROWTH + trust * (series.recent_mean(shared, _FADE) - _USUAL_GROWTH)
+        shared_drift = prior + trust * (series.recent_mean(shared, _FADE) - prior)
         own, noise = series.recent_mean(rest - shared, _FADE), _variance(rest - shared)
         own_drift = (own - np.median(own)) * _trust((noise + np.median(noise)) / 2, rest, _HUB_SPREAD**2)
-        return cls(clean.level, clean.gap, shared_drift, own_drift, drivers)
+        return cls(clean.level, clean.gap, shared_drift, own_drift, echo, drivers)
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
         horizon, effects = given.shape[1], self.drivers.effects()
         projected = self.drivers.terms(complete(past.indicators, np.full_like(given, np.nan)).values)
         departure = self.drivers.terms(complete(past.indicators, given).values) - projected
         pushed = projected @ effects + departure @ self.drivers.effects(np.isfinite(given).any(axis=(0, 1)))
+        pushed += self.echo * _delayed(pushed, pushed.shape[1] - horizon)
         since_last = series.positions(pushed) >= series.latest(self.level)[:, -1:]
 
         # Growth that the indicators account for lasts as long as they grow. Only the rest fades.
@@ -86,6 +97,21 @@ class Growth(AnnualModel):
                 elasticity=np.tile(elasticity, len(pull)),
             ).sort("hub", "importance", descending=[False, True], maintain_order=True)
         return details
+
+
+def _delayed(pushed: np.ndarray, history: int) -> np.ndarray:
+    """A fading mean of the indicators' unusual effects in earlier years."""
+    years = np.arange(pushed.shape[1])
+    age = years - years[:, None] - 1
+    unusual = pushed - pushed[:, :history].mean(axis=1, keepdims=True)
+    return unusual @ ((age >= 0) * (1 - _ECHO_FADE) * _ECHO_FADE ** age.clip(0))
+
+
+def _echo(rest: np.ndarray, delayed: np.ndarray) -> np.ndarray:
+    """Learnt from differences between hubs alone, so it is zero for one hub, or where all share their indicators."""
+    x, y = (np.nan_to_num(part - series.recent_mean(part, 1)) for part in (delayed, rest))
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    return np.array([(x * y).sum() / ((x * x).sum() + ((y * y).mean() + 1e-6) / _ECHO_SPREAD**2)])
 
 
 def _variance(values: np.ndarray) -> np.ndarray:
