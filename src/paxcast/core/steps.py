@@ -94,21 +94,26 @@ def reach_of(clock: ServiceClock, horizon: Span) -> int:
     return days * int(clock.weekly.sum(1).max()) + min(clock.slots, -(-rest // clock.width))
 
 
-def sample_steps(clock: ServiceClock, days: np.ndarray, reach: tuple[int, int], size: int, seed: int) -> Steps:
-    """Up to `size` past forecasts to learn from, of slots on `days`, made between `reach` steps before.
+def sample_steps(clock: ServiceClock, days: np.ndarray, reach: tuple[int, int], size: int, end: int) -> Steps:
+    """Up to `size` forecasts to learn from, made on `days`, of slots `reach` steps ahead and before position `end`.
 
-    Every slot is taken once before any is taken twice.
+    Every slot of those days is a cutoff once before any is twice.
     """
-    random = np.random.default_rng(seed)
-    served = clock.open_positions(0, (int(days.max()) + 1) * clock.slots)
-    slots = np.flatnonzero(np.isin(served // clock.slots, days))
+    random = np.random.default_rng(0)
+    served = clock.open_positions(0, end)
+    firsts = random.permutation(np.flatnonzero(np.isin(served // clock.slots, days)))
     low, high = reach
-    rounds = min(high - low + 1, -(-size // len(slots)))
-    # Each slot's steps are spread evenly over the reach, from a random start.
-    spread = (random.random(len(slots)) + np.arange(rounds)[:, None] / rounds) % 1
-    order = random.permutation(len(slots))
-    target = np.tile(slots[order], rounds)[:size]
-    step = low + (spread.ravel()[:size] * (high - low + 1)).astype(int)
-    first = np.maximum(target - step + 1, 0)
-    rows = np.lexsort((target, first))
-    return Steps(clock, clock.time(served[first]), served[target], target - first + 1)[rows]
+    rounds = min(high - low + 1, -(-size // max(1, len(firsts))))
+    first = np.tile(firsts, rounds)[:size]
+    # Each cutoff's steps are spread evenly over the reach, from a random start.
+    spread = ((random.random(len(firsts)) + np.arange(rounds)[:, None] / rounds) % 1).ravel()[:size]
+    room = np.minimum(high, len(served) - first) - low + 1
+    target = first + low - 1 + (spread * room).astype(int)
+    if low > 1:
+        # Forecasts for days ahead are mostly made overnight.
+        morning = np.searchsorted(served, served[first] // clock.slots * clock.slots)
+        overnight = random.random(len(first)) < 0.6
+        target = np.where(overnight, morning + low - 1 + (spread * room).astype(int), target)
+        first = np.where(overnight, morning, first)
+    first, target = np.unique(np.stack([first, target])[:, room > 0], axis=1)
+    return Steps(clock, clock.time(served[first]), served[target], target - first + 1)

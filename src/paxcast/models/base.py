@@ -1,0 +1,47 @@
+"""The one model interface."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.past import Past
+from paxcast.core.steps import Steps
+
+
+class Model(ABC):
+    """Gives one number for each step and series. Intervals, closures and new stations are added around it.
+
+    What `fit` learns is kept in attributes that are plain data: numbers, text, arrays, lists, dicts and dataclasses.
+    """
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def fit(self, past: Past, reach: int) -> None:
+        """Learn to forecast up to `reach` steps ahead."""
+
+    @abstractmethod
+    def predict(self, past: Past, steps: Steps) -> np.ndarray:
+        """By step and series; NaN for a series that the model knows nothing of.
+
+        `past` is cut at the last cutoff. Each row must be what it would be with the past cut at its own.
+        """
+
+    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
+        """Fit, and return forecasts of the past `steps` that were made before their days were learned from."""
+        self.fit(past.until(past.clock.start_of(int(steps.day.min()))), reach)
+        guesses = self.predict(past, steps)
+        self.fit(past, reach)
+        return guesses
+
+    def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
+        """Whichever of `usual`, `calendar`, `events`, `weather` and `closures` the model can tell, in passengers."""
+        return {}
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        """Tables about the fitted model, such as `importance`."""
+        return {}

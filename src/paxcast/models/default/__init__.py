@@ -1,0 +1,1 @@
+"""The default model: an expected day times a learned correction."""

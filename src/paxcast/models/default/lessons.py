@@ -1,0 +1,108 @@
+"""Past forecasts, remade with their features, for a correction to learn from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paxcast.core.past import Past
+from paxcast.core.progress import tracked
+from paxcast.core.steps import Steps, sample_steps
+from paxcast.models.default.features import Features, Outlook
+from paxcast.models.default.peers import Peers, find_peers, lagged_products
+from paxcast.models.trees import as_matrix, stacked
+from paxcast.models.usual.expected import Expectations
+from paxcast.models.usual.profile import Profile
+
+SEASONED_DAYS = 90
+FOLDS = 3
+
+
+@dataclass
+class Lessons:
+    names: list[str]
+    matrix: np.ndarray
+    expected: np.ndarray
+    actual: np.ndarray
+    weight: np.ndarray
+    """How many rows like it each row stands for."""
+    day: np.ndarray
+    peers: Peers | None
+
+
+def teaching_days(past: Past, most: int) -> np.ndarray:
+    """The days to make past forecasts on: half of them the latest, the rest spread over up to eight years."""
+    days = past.days_with_counts
+    days = days[21:][-8 * 365 :] if len(days) >= SEASONED_DAYS else days
+    if len(days) <= most:
+        return days
+    latest = min(most // 2, 60)
+    return np.append(np.sort(np.random.default_rng(0).choice(days[:-latest], most - latest, replace=False)), days[-latest:])
+
+
+def describe(outlook: Outlook, steps: Steps, near: bool, peers: Peers | None, hindsight: bool = False) -> tuple[np.ndarray, Features]:
+    """The expected counts and their features. With `hindsight`, observed weather stands in for its forecast."""
+    weather = outlook.expectations.weather(steps.target, None if hindsight else steps.cutoff)
+    expected = outlook.expected(steps) * weather[:, None]
+    features = outlook.features(steps, expected, near)
+    return expected, features | (peers.features(outlook, steps, expected) if peers else {})
+
+
+def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: bool, rows: int) -> Lessons | None:
+    """About `rows` lessons, for forecasts that many steps ahead."""
+    past = expectations.history.past
+    clock, series = past.clock, past.counts.series
+    seasoned = len(past.days_with_counts) >= SEASONED_DAYS
+    days = teaching_days(past, int(np.clip(6e6 / (clock.slots * series), 40, 500)))
+    size = min(max(3 * rows // series, 1500), 40_000)
+    steps = sample_steps(clock, days, reach, size, past.today * clock.slots)
+    steps = steps[np.isin(steps.day, past.days_with_counts)]
+    groups = _outlooks(expectations, steps, near, seasoned)
+    peers, peers_of_fold = _peers(groups, series) if near else (None, [None] * FOLDS)
+    weather = past.context.weather
+    hindsight = weather is not None and weather["issued"].is_not_null().any()
+    random, share = np.random.default_rng(0), rows / max(1, len(steps) * series)
+    parts, columns = [], []
+    for index in tracked(range(len(groups)), "Reading the past"):
+        outlook, own = groups.pop()
+        expected, features = describe(outlook, own, near, peers_of_fold[outlook.today % FOLDS], hindsight)
+        actual = past.counts.at(own.target)
+        usable = ~np.isnan(expected + actual) & ~outlook.still_shut(own)
+        # Busy slots hold most of the error, so they are drawn more often.
+        size_of = np.sqrt(np.where(usable, expected, 0) + 5)
+        chance = np.minimum(1, share * size_of / size_of.mean())
+        chosen = usable & (random.random(expected.shape, np.float32) < chance)
+        parts.append((list(features), as_matrix(features, list(features), chosen)))
+        day = np.broadcast_to(own.day[:, None], chosen.shape)
+        columns.append((expected[chosen], actual[chosen], 1 / chance[chosen], day[chosen]))
+    if sum(len(matrix) for _, matrix in parts) < 300:
+        return None
+    return Lessons(*stacked(parts), *map(np.concatenate, zip(*columns, strict=True)), peers)  # type: ignore[call-arg]
+
+
+def _outlooks(expectations: Expectations, steps: Steps, near: bool, seasoned: bool) -> list[tuple[Outlook, Steps]]:
+    """With a short history each day also borrows the days after its targets, or the first would have no usual day."""
+    groups = []
+    for today, rows in steps.by_today():
+        own = steps[rows]
+        if seasoned:
+            groups.append((Outlook(expectations, Profile(expectations.history, today), seasoned), own))
+            continue
+        days = np.unique(own.day)
+        # Far targets come from a few days only, so that the days between are not all lost.
+        for day in [today] if near else days[:: -(-len(days) // 3)].tolist():
+            if (own.day == day).any():
+                profile = Profile(expectations.history, today, resume=day)
+                groups.append((Outlook(expectations, profile, seasoned), own[own.day == day]))
+    return [(outlook, own) for outlook, own in groups if len(outlook.profile.days)]
+
+
+def _peers(groups: list[tuple[Outlook, Steps]], series: int) -> tuple[Peers, list[Peers]]:
+    """From all the days, and for each fold of days from the others: peers found on a day fit it too well."""
+    folds = [
+        lagged_products([outlook.departures for outlook, _ in groups[-90:] if outlook.today % FOLDS == fold], series)
+        for fold in range(FOLDS)
+    ]
+    whole = np.sum(folds, 0)
+    return find_peers(whole), [find_peers(whole - fold) for fold in folds]

@@ -1,0 +1,76 @@
+"""A model made ready for use: fitted, calibrated, and aware of stations that are closed or new."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paxcast.core.clock import stamp
+from paxcast.core.errors import DataError
+from paxcast.core.past import Past
+from paxcast.core.steps import Steps, sample_steps
+from paxcast.models.arrays import zeroed
+from paxcast.models.base import Model
+from paxcast.models.registry import make_model
+from paxcast.models.spread import Estimates, Spread, occasions
+
+REHEARSAL_CELLS = 80_000
+NEXT_STEPS = 8
+
+
+@dataclass
+class Forecaster:
+    name: str
+    model: Model
+    reach: int
+    """The most steps ahead that it was fitted for."""
+    spread: Spread
+
+    @classmethod
+    def fit(cls, name: str, past: Past, reach: int, model: Model | None = None) -> Forecaster:
+        model = model or make_model(name, past.counts.pairs)
+        _check_history(past)
+        steps = rehearsal_steps(past, reach)
+        if not len(steps):
+            model.fit(past, reach)
+            return cls(name, model, reach, Spread.uninformed())
+        guesses = model.rehearse(past, reach, steps)
+        return cls(name, model, reach, Spread.measured(past, steps, guesses, past.counts.at(steps.target)))
+
+    def forecast(self, past: Past, steps: Steps, level: float) -> Estimates:
+        """`past` may run on beyond the cutoffs: the model sees it only up to the last of them."""
+        past = past.until(int(steps.cutoff.max()))
+        mean = zeroed(self.model.predict(past, steps)).clip(0)
+        mean[past.counts.by_series(past.counts.closed_stations(steps.target))] = 0
+        return self.spread.around(mean, steps.step, occasions(past, steps), level)
+
+
+def _check_history(past: Past) -> None:
+    counts = past.flows or past.counts
+    slots = sum((~np.isnan(counts.values[day])).any(1).sum() for day in past.days_with_counts[:30])
+    if slots < past.clock.weekly.sum(1).max() / 2:
+        raise DataError(
+            f"There is no whole service day of counts before {stamp(past.cutoff)}. Give at least one, and better a week."
+        )
+
+
+def rehearsal_steps(past: Past, reach: int) -> Steps:
+    """Forecasts of the last fifth of the history (a year at most), near and far, whose errors give the intervals."""
+    clock, days = past.clock, past.days_with_counts
+    held = days[-int(np.clip(len(days) // 5, min(3, len(days) // 2), 365)) :] if len(days) > 1 else days[:0]
+    none = np.zeros(0, np.int64)
+    steps = Steps(clock, none, none, none)
+    size = int(np.clip(REHEARSAL_CELLS // past.counts.series, 8 if past.counts.pairs else 150, 6000))
+    if past.counts.pairs:
+        size = int(np.clip(8 * REHEARSAL_CELLS // past.counts.series, 8, 6000))
+    most_days = int(np.clip(2e6 / (clock.slots * past.counts.series), 6, 150))
+    for low, high in ((1, min(reach, NEXT_STEPS)), (NEXT_STEPS + 1, reach)):
+        if low <= high and len(held):
+            # Long forecasts of those days start before them, though never with less than half the history.
+            earliest = max(held[0] - high // clock.slots, days[len(days) // 2])
+            starts = days[days >= earliest]
+            starts = np.random.default_rng(0).permutation(starts)[:most_days]
+            steps += sample_steps(clock, starts, (low, high), size, past.today * clock.slots)
+    steps = steps[np.isin(steps.day, held)]
+    return steps[np.argsort(steps.cutoff, kind="stable")]

@@ -1,0 +1,110 @@
+"""Boosted trees on named features, kept as LightGBM's own text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.progress import tracked
+
+if TYPE_CHECKING:
+    import lightgbm
+
+Gradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From the present scores to the loss's gradient and curvature."""
+
+EARLY_SHARE = 0.6
+"""Of the rounds, those grown before the rehearsal days are let in."""
+
+
+@dataclass
+class Boosting:
+    rounds: int = 200
+    learning_rate: float = 0.08
+    num_leaves: int = 63
+    min_data_in_leaf: int = 100
+    feature_fraction: float = 0.5
+    lambda_l2: float = 100.0
+    """In rows of average weight."""
+
+
+@dataclass
+class Trees:
+    names: list[str]
+    text: str
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(self._booster.predict(matrix, raw_score=True), np.float32) if len(matrix) else np.zeros(0)
+
+    def importance(self) -> pl.DataFrame:
+        """Each feature's percent of the gain."""
+        gain = self._booster.feature_importance("gain")
+        table = pl.DataFrame({"feature": self.names, "importance": 100 * gain / max(gain.sum(), 1e-12)})
+        return table.sort("importance", descending=True)
+
+
+def as_matrix(features: Mapping[str, Any], names: Sequence[str], chosen: np.ndarray) -> np.ndarray:
+    """One row for each chosen place of the shape that the features broadcast to. An absent feature is NaN."""
+    places = np.nonzero(chosen)
+    matrix = np.empty((len(names), len(places[0])), np.float32)
+    for row, name in zip(matrix, names, strict=True):
+        whole = np.broadcast_to(features.get(name, np.nan), chosen.shape)
+        row[:] = whole.ravel() if len(row) == chosen.size else whole[places]
+    return matrix.T
+
+
+def stacked(parts: Sequence[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:
+    """Matrices with different features as one."""
+    names = list(dict.fromkeys(name for own, _ in parts for name in own))
+    matrix = np.full((sum(len(part) for _, part in parts), len(names)), np.nan, np.float32)
+    start = 0
+    for own, part in parts:
+        matrix[start : start + len(part), [names.index(name) for name in own]] = part
+        start += len(part)
+    return names, matrix
+
+
+def grow(
+    names: list[str], matrix: np.ndarray, gradients: Gradients, settings: Boosting, held_out: np.ndarray
+) -> tuple[Trees, Trees]:
+    """The trees as they were before the `held_out` rows were let in, and the finished ones.
+
+    This gives errors on unseen days at no cost beyond that of one fit.
+    """
+    import lightgbm
+
+    unit = float(gradients(np.zeros(len(matrix), np.float32))[1].mean())
+    parameters = {name: value for name, value in vars(settings).items() if name != "rounds"} | {
+        "objective": "none",
+        "max_bin": 63,
+        "bin_construct_sample_cnt": 40_000,
+        "feature_pre_filter": False,
+        "force_col_wise": True,
+        "deterministic": True,
+        "verbose": -1,
+    }
+    # LightGBM cannot grow on constant features alone, so it always has one that it can use but never wants.
+    if not (np.nanmax(matrix, 0, initial=-np.inf) > np.nanmin(matrix, 0, initial=np.inf)).any():
+        matrix = matrix.copy()
+        matrix[::2, 0] = -1
+    booster = lightgbm.Booster(parameters, lightgbm.Dataset(matrix, np.zeros(len(matrix)), params=parameters))
+    early_rounds = int(EARLY_SHARE * settings.rounds)
+    early = np.where(held_out, np.float32(1e-6 / unit), np.float32(1 / unit))
+    rehearsed = 0
+    for done in tracked(range(settings.rounds), "Learning"):
+        weight = early if done < early_rounds else np.float32(1 / unit)
+        booster.update(fobj=lambda scores, _: tuple(part * weight for part in gradients(scores.astype(np.float32))))  # noqa: B023
+        if done < early_rounds:
+            rehearsed = booster.current_iteration()
+    return Trees(names, booster.model_to_string(max(1, rehearsed))), Trees(names, booster.model_to_string())

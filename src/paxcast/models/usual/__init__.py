@@ -1,0 +1,1 @@
+"""The usual day, and what the calendar, events, weather and closures do to it."""

@@ -1,0 +1,154 @@
+"""Holidays and other odd dates, each as strong as it was in earlier years."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from paxcast.core.calendar import WORKDAY
+from paxcast.models.arrays import divide, filled, median, paired_sums, weighted_median, zeroed
+from paxcast.models.usual.history import History
+from paxcast.models.usual.profile import Profile
+
+YEARS = 6
+AROUND = 4
+"""Days before and after a holiday that it may touch."""
+_WEEKS = 7 * np.array([-4, -3, -2, -1, 1, 2, 3])
+
+
+@dataclass(frozen=True)
+class Echo:
+    """What earlier years say of a day."""
+
+    days: np.ndarray
+    weights: np.ndarray
+    strength: np.ndarray
+    """By series: the day's total over that of an ordinary day of its weekday."""
+    network: float
+
+
+class SpecialDays:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self._strengths: dict[tuple[int, int], tuple[np.ndarray, float]] = {}
+        self._by_name: dict[str, list[int]] = {}
+        calendar = history.calendar
+        for day, name in sorted((calendar.named | calendar.holidays).items()):
+            self._by_name.setdefault(_plain(name), []).append(day - history.clock.first_day)
+
+    def expected(self, profile: Profile, day: int) -> tuple[np.ndarray, Echo | None]:
+        """The usual day as the calendar changes it, by slot and series."""
+        history, epoch = self.history, self.history.epoch(day)
+        usual = profile.usual(profile.weekday(day))
+        echo = self.echo(day, profile.today)
+        holiday, working = history.calendar.is_holiday(epoch)[0], history.kind(day)[0] == WORKDAY
+        if echo is None:
+            # With nothing to go by, a holiday is a Sunday, and a bridge day is a third of the way to one.
+            rest = 1.0 if holiday else 0.3 * history.calendar.is_bridge(epoch)[0]
+            return ((1 - rest) * usual + rest * profile.usual(profile.rest_weekday) if rest else usual), None
+        shape = usual
+        if working and echo.network < 1 and not history.clock.daily:
+            sunday = profile.usual(profile.rest_weekday)
+            drop = 1 - float(divide(*paired_sums(sunday, usual, (0, 1)), 1))
+            rest = min(1.0, (1 - echo.network) / max(drop, 0.1))
+            shape = (1 - rest) * usual + rest * sunday
+        if not history.clock.daily:
+            then = history.counts.values[echo.days]
+            own = weighted_median(divide(then, zeroed(then).sum(1, keepdims=True)), echo.weights)
+            # The odder the day, the more its own hours matter, and the less its noise does.
+            odd = min(0.7, 2.5 * abs(np.log(echo.network + 0.01)) * min(1, echo.weights.sum()))
+            shape = divide(shape, shape.sum(0), 0)
+            shape = (1 - odd) * shape + odd * filled(own, shape)
+        return (divide(shape, shape.sum(0), 0) * usual.sum(0) * echo.strength).astype(np.float32), echo
+
+    def echo(self, day: int, today: int) -> Echo | None:
+        """The earlier days that this one repeats: by its holiday if it has one near, else by its date."""
+        history = self.history
+        epoch = history.epoch(day)
+        listed = history.calendar.is_holiday(epoch)[0] or int(epoch[0]) in history.calendar.named
+        found = self._pooled(self._same_holiday(day), day, today)
+        if listed:
+            return found and found[0]
+        candidates = [found, *(self._pooled(days, day, today) for days in self._same_date(day))]
+        # Of the readings of the date, take the one that is most surely odd.
+        best = max((candidate for candidate in candidates if candidate), key=lambda pair: pair[1], default=None)
+        return best[0] if best and best[1] > 0.03 else None
+
+    def _same_holiday(self, day: int) -> np.ndarray:
+        calendar, epoch = self.history.calendar, int(self.history.epoch(day)[0])
+        for offset in sorted(range(-AROUND, AROUND + 1), key=abs):
+            name = calendar.holidays.get(epoch - offset) or (None if offset else calendar.named.get(epoch))
+            if name:
+                days = np.array(self._by_name[_plain(name)])
+                if not offset:
+                    return _same_place_in_run(days, day) if epoch in calendar.holidays else days
+                # Days around a holiday of several days count from its nearer end.
+                days = days[~np.isin(days + np.sign(offset), days)] + offset
+                return days[~calendar.is_holiday(self.history.epoch(days))]
+        return np.empty(0, int)
+
+    def _same_date(self, day: int) -> list[np.ndarray]:
+        """The same day of the month in earlier years, and the same weekday of the month counted from either end."""
+        clock = self.history.clock
+        if day < 330:
+            return []
+        this = clock.date(day)
+        years = range(this.year - YEARS, this.year)
+        firsts = np.array([(date(year, this.month, 1) - clock.date(0)).days for year in years])
+        fixed = firsts + this.day - 1
+        nth = firsts + (day - firsts) % 7 + 7 * ((this.day - 1) // 7)
+        length = (date(this.year + this.month // 12, this.month % 12 + 1, 1) - this.replace(day=1)).days
+        readings = [fixed, nth]
+        if length - this.day < 7:
+            readings.append(firsts + length - 1 - (firsts + length - 1 - day) % 7)
+        return [days[~self.history.calendar.is_holiday(self.history.epoch(days))] for days in readings]
+
+    def _pooled(self, days: np.ndarray, day: int, today: int) -> tuple[Echo, float] | None:
+        """The echo of those days, and how odd it surely is."""
+        history = self.history
+        days = days[(days >= 0) & (days < min(today, history.days))]
+        days = days[(history.kind(days) == WORKDAY) == (history.kind(day)[0] == WORKDAY)][-2 * YEARS :]
+        measured = [self._strength(int(earlier), today) for earlier in days]
+        kept = [index for index, (_, network) in enumerate(measured) if not np.isnan(network)]
+        if not kept:
+            return None
+        days = days[kept]
+        networks = np.array([measured[index][1] for index in kept])
+        weights = 0.8 ** ((days.max() - days) / 365) * np.where((day - days) % 7 == 0, 2, 1)
+        network = float((weighted_median(networks, weights) + median(networks)) / 2)
+        own = np.array([measured[index][0] for index in kept]) / (networks[:, None] + 1e-3)
+        own = filled(weighted_median(own, weights) + median(own), 2) / 2
+        logs = np.log(networks + 0.01)
+        # One year alone may have been a storm, so it must have been far off to count.
+        doubt = 0.2 / len(days) ** 2 + 1.5 * float(median(np.abs(logs - median(logs))))
+        surely = abs(np.log(network + 0.01)) - doubt
+        trusted = min(1.0, 3 * abs(np.log(network + 0.01)) + len(days) / (len(days) + 3))
+        return Echo(days, weights, network * own.clip(0.05, 10) ** trusted, network), surely
+
+    def _strength(self, day: int, today: int) -> tuple[np.ndarray, float]:
+        """A day's totals over those of its weekday in the weeks around it: by series, and for the network."""
+        history = self.history
+        end = min(today, history.days, day + _WEEKS[-1] + 1)
+        if (day, end) not in self._strengths:
+            near = day + _WEEKS
+            near = near[(near >= 0) & (near < end)]
+            plain = near[history.plainness[near] == 1]
+            seen = history.quiet_totals[day]
+            ordinary = median(history.quiet_totals[plain if len(plain) > 1 else near])
+            network = float(divide(*paired_sums(history.totals[day], ordinary, 0)))
+            shut = (seen < 0.1 * network * ordinary) | (ordinary < 0.1 * seen)
+            self._strengths[day, end] = np.where(shut, np.nan, (seen + 20 * network) / (ordinary + 20)), network
+        return self._strengths[day, end]
+
+
+def _plain(name: str) -> str:
+    return name.split(";")[0].replace("(estimated)", "").strip().casefold()
+
+
+def _same_place_in_run(days: np.ndarray, day: int) -> np.ndarray:
+    """Of a holiday that lasts several days, the day of each year that is as far in as `day` is."""
+    runs = np.split(days, np.flatnonzero(np.diff(days) > 1) + 1)
+    place = next(day - run[0] for run in runs if day in run)
+    return np.array([run[min(place, len(run) - 1)] for run in runs])
