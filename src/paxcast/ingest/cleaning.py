@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
-from paxcast.ingest.pairing import STAMP, source_row
-from paxcast.ingest.rules import DAY, Rules
+from paxcast.ingest.records import DAY_SECONDS, Records, moments
+from paxcast.ingest.rules import Rules
 from paxcast.read.records import NOT_AT_A_GATE, TRIP_WITHOUT_EXIT_TIME
 
 REASONS = {
@@ -25,89 +27,110 @@ REASONS = {
 }
 """Why a record is dropped. The first that applies is given."""
 
-REASON = pl.Enum(list(REASONS))
+VERDICTS = ("kept", *REASONS, "held")
 
 
-def judge(trips: pl.DataFrame, rules: Rules, *, exits_recorded: bool = True, stray: bool = False) -> pl.DataFrame:
-    """Add `reason` (null if kept), `ride`, and whether each end is a real gate passage: `entered` and `left`.
+@dataclass(frozen=True)
+class Judged:
+    """`verdict` is a place in `VERDICTS`. `entered` and `left` say whether each end is a real gate passage."""
 
-    `trips` come from `pair`, with `duplicate` set where a record repeats another.
-    """
-    ends = (("origin", "entry_time"), ("destination", "exit_time"))
-    entry, exit_ = (pl.col(station).is_not_null() & pl.col(time).is_not_null() for station, time in ends)
-    no_entry, no_exit = (pl.col(station).is_null() & pl.col(time).is_null() for station, time in ends)
-    origin_known, destination_known = (
-        pl.col(station).is_in(rules.stations).fill_null(True) if rules.stations else pl.lit(True) for station, _ in ends
-    )
-    untimed = (pl.col("kind") == TRIP_WITHOUT_EXIT_TIME) & pl.col("destination").is_not_null()
-    ride = pl.col("ride")
+    records: Records
+    verdict: np.ndarray
+    entered: np.ndarray
+    left: np.ndarray
+    ride_seconds: np.ndarray
+
+    def ledger(self) -> dict[str, int]:
+        """How many records were kept, and dropped for each reason."""
+        counts = {name: int(np.count_nonzero(self.verdict == code)) for code, name in enumerate(VERDICTS[:-1])}
+        return {name: count for name, count in counts.items() if count}
+
+    def rejects(self) -> pl.DataFrame:
+        """File number, row and reason of each dropped record."""
+        at = np.flatnonzero((self.verdict > 0) & (self.verdict <= len(REASONS)))
+        reason = pl.Series(VERDICTS, dtype=pl.Enum(VERDICTS)).gather(self.verdict[at])
+        return pl.DataFrame({"file": self.records.file[at], "row": self.records.row[at], "reason": reason})
+
+
+def judge(
+    records: Records,
+    rules: Rules,
+    duplicate: np.ndarray | None = None,
+    held: np.ndarray | None = None,
+    *,
+    exits_recorded: bool = True,
+    stray: bool = False,
+) -> Judged:
+    """Judge paired records. Those that are `held` count for nothing yet."""
+    origin, destination = records.origin > 0, records.destination > 0
+    entry_time, exit_time = records.entry_time > 0, records.exit_time > 0
+    no_entry, no_exit = ~(origin | entry_time), ~(destination | exit_time)
+    untimed = destination & (records.kind == TRIP_WITHOUT_EXIT_TIME)
+    timed = entry_time & exit_time
+    ride = _ride_seconds(records, timed, rules.timezone)
+    entered, left = origin & entry_time, destination & exit_time
+    incomplete = ~(entered | no_entry) | ~(left | no_exit | untimed) | (no_entry & no_exit)
+    unknown = None
+    if rules.stations:
+        listed = np.isin(records.names, ["", *rules.stations])
+        origin, destination = listed.take(records.origin), listed.take(records.destination)
+        entered, left, unknown = entered & origin, left & destination, ~(origin & destination)
+
     no_passage = {
-        "duplicate": pl.col("duplicate") if "duplicate" in trips.columns else None,
-        "not_at_a_gate": pl.col("kind") == NOT_AT_A_GATE,
-        "excluded_ticket": _excluded(trips["ticket"], rules) if rules.exclude_ticket else None,
-        "stray_date": pl.lit(True) if stray else None,
-        "outside_service_hours": _outside(*rules.service_hours) if rules.service_hours else None,
+        "held": held,
+        "duplicate": duplicate,
+        "not_at_a_gate": records.kind == NOT_AT_A_GATE,
+        "excluded_ticket": _excluded(records, rules) if rules.exclude_ticket else None,
+        "stray_date": np.ones(len(records), bool) if stray else None,
+        "outside_service_hours": _outside(records.stamp, *rules.service_hours) if rules.service_hours else None,
     }
     no_trip = {
-        "missing_field": ~(entry | no_entry) | ~(exit_ | no_exit | untimed) | (no_entry & no_exit),
-        "unknown_station": ~(origin_known & destination_known) if rules.stations else None,
+        "missing_field": incomplete,
+        "unknown_station": unknown,
         "no_exit": no_exit if exits_recorded else None,
         "no_entry": no_entry,
-        "ride_too_short": ride < rules.shortest_ride,
-        "ride_too_long": ride > rules.longest_ride,
+        "ride_too_short": timed & (ride < rules.shortest_ride // timedelta(seconds=1)),
+        "ride_too_long": timed & (ride > rules.longest_ride // timedelta(seconds=1)),
     }
-    tests = {reason: test for reason, test in (no_passage | no_trip).items() if test is not None}
-    reason = pl.lit(None, pl.UInt8)
-    for name, test in reversed(tests.items()):
-        reason = pl.when(test).then(pl.lit(list(REASONS).index(name), pl.UInt8)).otherwise(reason)
-    real = pl.col("reason").fill_null(len(REASONS)) >= len(no_passage)
-    judged = trips.with_columns(ride=_ride(trips, rules.timezone)).with_columns(reason=reason)
-    return judged.with_columns(
-        pl.col("reason").cat.to(REASON),
-        entered=real & entry & origin_known,
-        # An exit dated days from its entry is a placeholder or a wrong clock: there is no time to count it at.
-        left=real & exit_ & destination_known & ride.is_between(-DAY, DAY).fill_null(True),
-    )
+    verdict, real = np.zeros(len(records), np.uint8), np.ones(len(records), bool)
+    for name, applies in (no_passage | no_trip).items():
+        if applies is not None:
+            verdict += (applies & (verdict == 0)) * np.uint8(VERDICTS.index(name))
+            if name in no_passage:
+                real &= ~applies
+    # An exit dated days from its entry is a placeholder or a wrong clock: there is no time to count it at.
+    credible = ~timed | ((ride >= -DAY_SECONDS) & (ride <= DAY_SECONDS))
+    return Judged(records, verdict, entered & real, left & real & credible, ride)
 
 
-def _excluded(tickets: pl.Series, rules: Rules) -> pl.Expr:
-    unwanted = {name.casefold() for name in rules.exclude_ticket}
-    return pl.col("ticket").is_in([name for name in tickets.unique().drop_nulls() if name.casefold() in unwanted])
+def _excluded(records: Records, rules: Rules) -> np.ndarray:
+    unwanted = {name.casefold() for name in rules.exclude_ticket if name}
+    return np.array([name.casefold() in unwanted for name in records.names]).take(records.ticket)
 
 
-def _outside(opens: int, closes: int) -> pl.Expr:
+def _outside(stamp: np.ndarray, opens: int, closes: int) -> np.ndarray:
     """By the time of entry, so that an exit after closing stays with its trip."""
-    minute = STAMP.dt.hour().cast(pl.Int32) * 60 + STAMP.dt.minute()
-    return (minute + 1440 - opens % 1440) % 1440 >= ((closes - opens) % 1440 or 1440)
+    return (stamp > 0) & ((stamp // 60 + (1440 - opens % 1440)) % 1440 >= ((closes - opens) % 1440 or 1440))
 
 
-def _ride(trips: pl.DataFrame, zone: str | None) -> pl.Expr:
+def _ride_seconds(records: Records, timed: np.ndarray, zone: str | None) -> np.ndarray:
     """Time that really passed: on the night the clocks change, that is not the wall clock's difference."""
-    wall = pl.col("exit_time") - pl.col("entry_time")
-    if zone is None:
+    wall = (records.exit_time - records.entry_time).view(np.int32)
+    if zone is None or not timed.any():
         return wall
-    days = trips.select(first=STAMP.min() - DAY, last=STAMP.max() + DAY).unpivot()["value"]
-    offsets = days.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.dst_offset()
-    if offsets.n_unique() == 1 and (days.diff().max() or DAY) < 30 * DAY:  # type: ignore[operator]
+    entries = records.entry_time[timed]
+    days = moments(np.arange(int(entries.min()) - DAY_SECONDS, int(entries.max()) + 3 * DAY_SECONDS, DAY_SECONDS))
+    local = days.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    if (local - days).n_unique() == 1:
         return wall
-
-    def instant(name: str, which: str) -> pl.Expr:
-        return pl.col(name).dt.replace_time_zone(zone, ambiguous=pl.lit(which), non_existent="null")
-
     # A stamp in the repeated hour could be either pass of it: take the shortest ride that runs forwards.
-    passes = ("earliest", "latest")
-    rides = [instant("exit_time", left) - instant("entry_time", entered) for left in passes for entered in passes]
-    return pl.coalesce(pl.min_horizontal(pl.when(ride >= timedelta(0)).then(ride) for ride in rides), wall)
-
-
-def ledger(judged: pl.DataFrame) -> dict[str, int]:
-    """Records by reason, with `kept`. A trip made of two taps is two records."""
-    reasons = pl.concat([judged["reason"], judged["reason"].filter(judged["partner"].is_not_null())])
-    return {"kept": reasons.null_count(), **dict(reasons.drop_nulls().value_counts().iter_rows())}
-
-
-def rejects(judged: pl.DataFrame) -> pl.DataFrame:
-    """File number, row and reason of each dropped record."""
-    dropped = judged.filter(pl.col("reason").is_not_null())
-    both = pl.concat([dropped.select("reason", at=at) for at in (source_row(), pl.col("partner"))]).drop_nulls()
-    return both.select(file=pl.col("at") // 2**32, row=pl.col("at") % 2**32, reason="reason")
+    entered, left = (
+        [
+            moments(times).dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+            for which in ("earliest", "latest")
+        ]  # type: ignore[arg-type]
+        for times in (records.entry_time, records.exit_time)
+    )
+    rides = [(end - start).dt.total_seconds() for end in left for start in entered]
+    shortest = pl.min_horizontal(pl.when(ride >= 0).then(ride).alias(str(at)) for at, ride in enumerate(rides))
+    return pl.select(pl.coalesce(shortest, pl.Series(wall))).to_series().to_numpy().astype(np.int32)

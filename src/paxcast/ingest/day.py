@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
-from paxcast.ingest.cleaning import judge, ledger, rejects
-from paxcast.ingest.duplicates import fingerprints, is_among, repeats, since_finished, under_way
+from paxcast.ingest.cleaning import Judged, judge
+from paxcast.ingest.duplicates import duplicates, is_among, since_finished, told_apart
 from paxcast.ingest.key import key_check
-from paxcast.ingest.pairing import STAMP, pair
+from paxcast.ingest.pairing import SECOND_TAP, pair
+from paxcast.ingest.records import DAY_SECONDS, Records, wall_clock
 from paxcast.ingest.rules import Rules
-from paxcast.ingest.split import DAY_NUMBER, UNDATED, Piece, read_pieces
+from paxcast.ingest.split import Piece, read_pieces
 from paxcast.ingest.store import Day, Part, flush
 from paxcast.ingest.tally import tally
-from paxcast.read.records import RECORDS, TAP
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,9 @@ class Job:
     may_have_exits: bool
     with_rejects: bool
     durable: bool
+
+    def read(self, name: str) -> pl.DataFrame:
+        return pl.read_ipc((self.parts / name).read_bytes())
 
     def write(self, table: pl.DataFrame, name: str) -> str:
         with (self.parts / name).open("wb") as sink:
@@ -52,40 +54,29 @@ class Counted:
 
 def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bool) -> Counted:
     """Add new records to a day. Those that may yet find their other half are put by for `settle_day`."""
-    records = read_pieces(pieces)
-    if number == UNDATED:
-        records = records.with_columns(anonymous=True)
-    seen = _seen(job, before, records)
-    records = records.with_columns(fingerprint=pl.Series(fingerprints(records)))
-    known = is_among(records["fingerprint"].to_numpy(), seen)
+    records = told_apart(read_pieces(pieces))
+    first, last = int(records.stamp.min()), int(records.stamp.max())
+    seen = _seen(job, before, first, last)
+    known = is_among(records.fingerprint, seen)
     if known.all():
         return Counted(before, already_there=len(known))
-    records = records.filter(~known) if known.any() else records
-    repeated, fresh = repeats(records["fingerprint"].to_numpy())
-    seen = np.sort(np.concatenate([seen, fresh])) if len(seen) else fresh
-    at = records.select(under_way().arg_true()).to_series().to_numpy()
-    repeated[at] |= since_finished(records["fingerprint"].to_numpy()[at], seen)
+    records = records[~known] if known.any() else records
+    duplicate, seen = duplicates(records, seen)
 
-    # A repeated tap must not stand between its twin and the exit.
-    trips = records.with_columns(duplicate=pl.Series(repeated), anonymous=pl.col("anonymous") | pl.Series(repeated))
-    trips = pair(trips, job.rules.longest_ride, however_long=True)
-    waits = pl.col("open") | under_way()
+    records, waits = pair(records, job.rules.longest_ride, duplicate, however_long=True)
+    waits = (waits | records.under_way) & ~duplicate & (not stray)
     if not job.exits_recorded:
-        waits &= pl.lit(job.may_have_exits) & (STAMP.max() - STAMP <= job.rules.longest_ride)
-    waits_now = trips.select(waits & pl.lit(not stray)).to_series()
-    waiting = trips.filter(waits_now).select(*RECORDS, "file", "fingerprint", run=pl.lit(job.scratch.name))
-    # Only a tap needs its card to be matched later.
-    waiting = waiting.with_columns(card=pl.when(pl.col("kind") == TAP).then("card").otherwise(pl.lit(0, pl.UInt64)))
+        waits &= job.may_have_exits & (last - records.stamp <= job.rules.longest_ride.total_seconds())
+    waiting = records[np.flatnonzero(waits)].frame().with_columns(run=pl.lit(job.scratch.name))
 
     name = f"{number}-{uuid.uuid4().hex[:12]}"
-    judged = judge(trips.filter(~waits_now), job.rules, exits_recorded=job.exits_recorded, stray=stray)
+    judged = judge(records, job.rules, duplicate, waits, exits_recorded=job.exits_recorded, stray=stray)
     part, dropped = _keep(job, judged, name)
     if before.waiting:
-        earlier = _waiting(job, before.waiting)
-        finished = earlier.select(under_way()).to_series() & since_finished(earlier["fingerprint"].to_numpy(), seen)
+        earlier = job.read(before.waiting)
+        finished = since_finished(Records.of(earlier), seen)
         part.ledger["duplicate"] = part.ledger.get("duplicate", 0) + int(finished.sum())
         waiting = pl.concat([earlier.filter(~finished), waiting])
-    first, last = _span(records)
     day = Day(
         parts=[*before.parts, part],
         waiting=job.write(waiting, f"{name}.waiting") if len(waiting) else None,
@@ -99,52 +90,41 @@ def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bo
 
 def settle_day(job: Job, number: int, day: Day, nearby: list[str]) -> Counted:
     """Count a day's waiting records as things stand, matching taps across midnight and across runs."""
-    waiting = pl.concat([_waiting(job, name) for name in nearby], rechunk=True)
+    waiting = pl.concat([job.read(name) for name in nearby])
     # File numbers are those of the run that read them.
     waiting = waiting.with_columns(file=pl.when(pl.col("run") == job.scratch.name).then("file").otherwise(2**32 - 1))
-    trips = pair(waiting, job.rules.longest_ride).filter(number == DAY_NUMBER)
-    judged = judge(trips, job.rules, exits_recorded=job.exits_recorded)
+    records, _ = pair(Records.of(waiting), job.rules.longest_ride)
+    judged = judge(records[records.stamp // DAY_SECONDS == number], job.rules, exits_recorded=job.exits_recorded)
     part, dropped = _keep(job, judged, f"{number}-{uuid.uuid4().hex[:12]}")
     return Counted(replace(day, settled=part), dropped)
 
 
-def _waiting(job: Job, name: str) -> pl.DataFrame:
-    return pl.read_ipc((job.parts / name).read_bytes())
-
-
-def _span(records: pl.DataFrame) -> tuple[str, str]:
-    first, last = records.select(first=STAMP.min(), last=STAMP.max()).row(0)
-    return (first or datetime.min).isoformat(), (last or datetime.min).isoformat()
-
-
-def _seen(job: Job, before: Day, records: pl.DataFrame) -> np.ndarray:
+def _seen(job: Job, before: Day, first: int, last: int) -> np.ndarray:
     if before.seen and before.key_check == key_check(job.key):
-        return _waiting(job, before.seen)["fingerprint"].to_numpy()
-    if before.first and before.last:
-        first, last = _span(records)
-        if first <= before.last and last >= before.first and first != datetime.min.isoformat():
-            raise DataError(
-                f"The folder already has records of {first[:10]}, read with another key or version of Polars, so "
-                "repeats cannot be told. Set PAXCAST_KEY to that key, or ingest everything again with --replace."
-            )
+        return job.read(before.seen)["fingerprint"].to_numpy()
+    if before.first and before.last and first <= before.last and last >= before.first:
+        raise DataError(
+            f"The folder already has records of {wall_clock(first):%Y-%m-%d}, read with another key or version of "
+            "Polars, so repeats cannot be told. Set PAXCAST_KEY to that key, or ingest everything again with --replace."
+        )
     return np.zeros(0, np.uint64)
 
 
-def _keep(job: Job, judged: pl.DataFrame, name: str) -> tuple[Part, Path | None]:
-    tables = {kind: table for kind, table in tally(judged, job.rules).items() if len(table)}
+def _keep(job: Job, judged: Judged, name: str) -> tuple[Part, Path | None]:
+    records = judged.records
     # A list of trips ends at its last entry: the exits that follow are not all the exits of their time.
-    stamp = (
-        pl.when("entered").then("entry_time").when(pl.col("left") & pl.col("entry_time").is_null()).then("exit_time")
-    )
-    late_tap = pl.when(pl.col("left") & (pl.col("kind") == TAP)).then("exit_time")
-    first, last = judged.select(first=stamp.min(), last=pl.max_horizontal(stamp.max(), late_tap.max())).row(0)
+    tapped = (records.kind == SECOND_TAP) | (records.entry_time == 0)
+    times = np.maximum(records.entry_time * judged.entered, records.exit_time * (judged.left & tapped))
+    last = int(times.max(initial=0))
     part = Part(
-        tables={kind: job.write(table, f"{name}.{kind}") for kind, table in tables.items()},
-        ledger=ledger(judged),
-        first=first and first.isoformat(),
-        last=last and last.isoformat(),
+        tables={
+            kind: job.write(table, f"{name}.{kind}") for kind, table in tally(judged, job.rules).items() if len(table)
+        },
+        ledger=judged.ledger(),
+        first=int((times - np.uint32(1)).min()) + 1 if last else None,
+        last=last or None,
     )
     if not job.with_rejects:
         return part, None
-    rejects(judged).write_ipc(path := job.scratch / f"{name}.rejects")
+    judged.rejects().write_ipc(path := job.scratch / f"{name}.rejects")
     return part, path

@@ -2,79 +2,79 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
-import polars as pl
 
+from paxcast.ingest.records import Records
 from paxcast.read.records import TAP
 
-STAMP = pl.coalesce("entry_time", "exit_time")
-"""The time that a record is filed under."""
+SECOND_TAP = 255
+"""The `kind` of an exit that has been joined to its entry."""
 
 
-def pair(records: pl.DataFrame, longest_ride: timedelta, *, however_long: bool = False) -> pl.DataFrame:
-    """Make one row of each entry tap that the same card follows with an exit. Other rows pass through.
+def pair(
+    records: Records, longest_ride: timedelta, duplicate: np.ndarray | None = None, *, however_long: bool = False
+) -> tuple[Records, np.ndarray]:
+    """Where a card's entry is followed by its exit, give both records the whole trip. The rest are unchanged.
 
-    Taps further apart than `longest_ride` are joined only if `however_long`. Two columns are added: `partner`, the
-    `file` and `row` of a joined exit; and `open`, for a lone tap with no other tap of its card in the way, whose
-    other half may yet turn up.
+    Taps further apart than `longest_ride` are joined only if `however_long`. Also returns which taps are open:
+    alone, but with no other tap of their card in the way, so that their other half may yet turn up.
     """
-    pairable = records.select((pl.col("kind") == TAP) & ~pl.col("anonymous") & STAMP.is_not_null()).to_series()
-    unpaired = {"partner": pl.lit(None, pl.UInt64), "open": pl.lit(False)}
+    pairable = (records.kind == TAP) & ~records.anonymous & (records.stamp > 0)
+    if duplicate is not None:
+        pairable &= ~duplicate
     if not pairable.any():
-        return records.with_columns(**unpaired)
-    taps = records.filter(pairable)
-    enters = taps["entry_time"].is_not_null().to_numpy()
-    placed = (taps["origin"].is_not_null() | taps["destination"].is_not_null()).to_numpy()
-    card, time = taps["card"].to_numpy(), taps.select(STAMP.to_physical()).to_series().to_numpy()
+        return records, pairable
     # At one moment an exit comes before an entry: a change of lines, where stamps are to the minute.
-    order = _by_card(card, 2 * time + enters)
-    card, time, enters, placed = card[order], time[order], enters[order], placed[order]
+    placed = (records.origin | records.destination) > 0
+    moment = records.stamp.astype(np.int64) * 4 + (records.entry_time > 0) * np.uint8(2) + placed
+    order, same_card, moment = _by_card(records.card, moment, np.flatnonzero(pairable))
+    state = moment.astype(np.uint8) & 3
+    enters, placed = state >= 2, state & 1 > 0
 
-    same_card = card[1:] == card[:-1]
-    near = same_card & (np.diff(time) <= longest_ride // timedelta(microseconds=1))
-    joined = (same_card if however_long else near) & (enters & placed)[:-1] & (~enters & placed)[1:]
-    is_exit_of_pair, is_entry_of_pair = np.append(False, joined), np.append(joined, False)
-    blocked = np.where(enters, np.append(near, False), np.append(False, near))
+    near = same_card & (np.diff(moment >> 2) <= longest_ride.total_seconds())
+    joined = (same_card if however_long else near) & (state[:-1] == 3) & (state[1:] == 1)
+    taken = np.append(joined, False) | np.append(False, joined)
+    blocked = (enters & np.append(near, False)) | (~enters & np.append(False, near))
+    is_open = np.zeros(len(records), bool)
+    is_open[order[placed & ~taken & ~blocked]] = True
 
-    # Back in the order read, where memory is fetched in sequence.
-    partner, state = np.full(len(taps), -1), np.empty(len(taps), np.int8)
-    partner[order[:-1][joined]] = order[1:][joined]
-    state[order] = np.where(is_exit_of_pair, -1, placed & ~is_entry_of_pair & ~blocked)
-    stays = state >= 0
-    exits = pl.Series(partner[stays])
-    exits = exits.set(exits < 0, None)
-    ends = taps.select("destination", "exit_time", partner=source_row()).select(pl.all().gather(exits))
-    trips = taps.filter(stays).with_columns(
-        pl.coalesce(ends["destination"], "destination"),
-        pl.coalesce(ends["exit_time"], "exit_time"),
-        ends["partner"],
-        open=pl.Series(state[stays] > 0),
-    )
-    return pl.concat([trips, records.filter(~pairable).with_columns(**unpaired)], rechunk=True)
+    at = np.flatnonzero(joined)
+    entries, exits = order.take(at), order.take(at + 1)
+    first, second = np.arange(len(records)), np.arange(len(records))
+    first[exits], second[entries] = entries, exits
+    kind = records.kind.copy()
+    kind[exits] = SECOND_TAP
+    whole = {name: getattr(records, name).take(first) for name in ("origin", "entry_time", "ticket")}
+    whole |= {name: getattr(records, name).take(second) for name in ("destination", "exit_time")}
+    return replace(records, kind=kind, **whole), is_open
 
 
-def source_row() -> pl.Expr:
-    """A record's file and row in one number."""
-    return pl.col("file").cast(pl.UInt64) * 2**32 + pl.col("row")
+def _by_card(cards: np.ndarray, moments: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`rows` by card and moment; whether each has the card of the next; and their moments in that order.
 
-
-def _by_card(card: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """The order by card, then time. Sorting plain numbers is several times faster than sorting positions."""
-    position_bits = np.uint64(len(card).bit_length())
-    mask = (np.uint64(1) << position_bits) - np.uint64(1)
-    packed = (card & ~mask) | np.arange(len(card), dtype=np.uint64)
+    Sorting plain numbers is several times faster than sorting positions, so each row's position rides in the last
+    bits of its card's hash.
+    """
+    mask = np.uint64((1 << len(cards).bit_length()) - 1)
+    packed = (cards.take(rows) & ~mask) | rows.view(np.uint64)
     packed.sort()
     order = (packed & mask).view(np.int64)
-    # Now each card's taps are together, but for the rare cards whose leading bits are equal.
-    group = np.cumsum(np.append(0, (packed[1:] ^ packed[:-1]) > mask))
-    time, card = time[order] - time.min(), card[order]
-    if (span := int(time.max()) + 1) * len(card) < 2**63:
-        within = np.argsort(group * span + time, kind="stable")
+    card, moment = cards.take(order), moments.take(order)
+    # Each card's taps are together now, but for the rare cards whose leading bits are equal.
+    together = (packed[1:] ^ packed[:-1]) <= mask
+    group = np.cumsum(np.append(False, ~together))
+    earliest = int(moment.min())
+    if (span := int(moment.max()) - earliest + 1) * len(rows) < 2**63:
+        within = np.argsort(group * span + (moment - earliest), kind="stable")
     else:
-        within = np.lexsort((time, group))
-    if len(mixed := group[1:][(card[1:] != card[:-1]) & (group[1:] == group[:-1])]):
+        within = np.lexsort((moment, group))
+    same_card = together
+    if len(mixed := group[1:][together & (card[1:] != card[:-1])]):
         at = np.flatnonzero(np.isin(group, mixed))
-        within[at] = at[np.lexsort((time[at], card[at], group[at]))]
-    return order[within]
+        within[at] = at[np.lexsort((moment[at], card[at], group[at]))]
+        card = card.take(within)
+        same_card = card[1:] == card[:-1]
+    return order.take(within), same_card, moment.take(within)

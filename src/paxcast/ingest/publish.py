@@ -13,13 +13,12 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from paxcast.ingest.cleaning import REASONS
+from paxcast.ingest.records import DAY_SECONDS, wall_clock
 from paxcast.ingest.store import Manifest
 from paxcast.ingest.tally import TABLES
 
 LONGEST_NIGHT = timedelta(hours=12)
 """Where nobody enters anywhere for longer, the records are missing or the system was shut: no zeros are written."""
-
-_EPOCH = datetime(1970, 1, 1)
 
 
 def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
@@ -58,7 +57,7 @@ def _sink(path: Path, days: Callable[[], Iterator[pl.DataFrame]], kind: str, col
 
 def _day_of_flows(nearby: pl.DataFrame, day: int, manifest: Manifest, last: datetime, by_ticket: bool) -> pl.DataFrame:
     every, zone, time = manifest.rules.every, manifest.rules.timezone, pl.col("time")
-    start = _EPOCH + timedelta(days=day)
+    start = wall_clock(day * DAY_SECONDS)
     keys = ["time", "station", *(["ticket_type"] if by_ticket else [])]
     today = nearby.filter(time.dt.date() == start.date()).group_by(keys).agg(pl.col("inflow", "outflow").sum())
     if not by_ticket:
@@ -88,6 +87,6 @@ def ledger_of(manifest: Manifest) -> dict[str, Any]:
         "read": records.total(),
         "kept": records["kept"],
         "dropped": {reason: records[reason] for reason in REASONS if records[reason]},
-        "first_record": min((part.first for part in parts if part.first), default=None),
-        "last_record": max((part.last for part in parts if part.last), default=None),
+        "first_record": min((wall_clock(part.first).isoformat() for part in parts if part.first), default=None),
+        "last_record": max((wall_clock(part.last).isoformat() for part in parts if part.last), default=None),
     }

@@ -13,13 +13,13 @@ import polars as pl
 
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import DataError, OptionError
-from paxcast.ingest.cleaning import REASONS
+from paxcast.ingest.cleaning import REASONS, VERDICTS
 from paxcast.ingest.day import Counted, Job, count_day, settle_day
 from paxcast.ingest.ingested import Ingested
 from paxcast.ingest.key import card_key
 from paxcast.ingest.publish import ledger_of, publish
 from paxcast.ingest.rules import Rules
-from paxcast.ingest.split import UNDATED, Piece, split_file
+from paxcast.ingest.split import THREADS, UNDATED, Piece, split_file
 from paxcast.ingest.store import MANIFEST, OUTPUTS, Day, Manifest, commit, parts_folder, read_manifest, writing
 from paxcast.ingest.workers import Run, workers
 from paxcast.read.names import listed
@@ -106,7 +106,10 @@ def _check_tickets(files: list[RecordFile], rules: Rules) -> None:
 
 
 def _split(run: Run, job: Job, files: list[RecordFile], manifest: Manifest, notes: list[str]) -> dict[int, list[Piece]]:
-    tasks = [(file, number, job.scratch, job.key, job.rules.needs_tickets) for number, file in enumerate(files)]
+    threads = -(-THREADS // len(files))
+    tasks = [
+        (file, number, job.scratch, job.key, job.rules.needs_tickets, threads) for number, file in enumerate(files)
+    ]
     pieces, set_aside = defaultdict(list), Counter[str]()
     for split in run("Reading", split_file, tasks):
         for day, found in split.pieces.items():
@@ -173,7 +176,7 @@ def _write_rejects(path: Path, tables: list[Path], files: list[RecordFile]) -> N
     labels = pl.Series([file.sheet.label for file in files])
     if path.suffix.lower() != ".parquet":  # a spreadsheet would run a name that starts like a formula
         labels = labels.str.replace(r"^([=+@-])", "'$1")
-    empty = pl.LazyFrame(schema={"file": pl.UInt64, "row": pl.UInt64, "reason": pl.Enum(list(REASONS))})
+    empty = pl.LazyFrame(schema={"file": pl.UInt32, "row": pl.UInt32, "reason": pl.Enum(VERDICTS)})
     rows = pl.concat([empty, *(pl.scan_ipc(table, glob=False) for table in tables)])
     rows = rows.filter(pl.col("file") < len(files)).sort("file", "row")
     rows = rows.with_columns(pl.col("file").replace_strict(range(len(files)), labels), pl.col("reason").cast(pl.String))

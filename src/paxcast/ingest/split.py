@@ -2,45 +2,37 @@
 
 from __future__ import annotations
 
-import io
-import os
+import threading
 import uuid
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import IO
 
+import numpy as np
 import polars as pl
 
-from paxcast.ingest.pairing import STAMP
-from paxcast.read.records import NOT_AT_A_GATE, RECORDS, RecordFile
+from paxcast.ingest.records import ARRAYS, DAY_SECONDS, NAMED, Records, places, united
+from paxcast.read.records import NOT_AT_A_GATE, TAP, RecordFile
 
-UNDATED = -(2**31)
-"""The day of records that have no readable time. Others count from 1970-01-01."""
-DAY_NUMBER = STAMP.dt.date().to_physical().fill_null(UNDATED)
-THREADS = min(os.cpu_count() or 1, pl.thread_pool_size(), 4)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+UNDATED = 0
+"""Days count from 1970-01-01, and that day takes the records with no readable time."""
+THREADS = min(pl.thread_pool_size(), 4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Piece:
-    """Some records of one day from one input file, as a stretch of a scratch file."""
+    """Records of one day from one batch: arrays end to end in a scratch file, less those with one value throughout."""
 
     path: Path
     start: int
-    length: int
-    file: int
     records: int
-
-    def read(self) -> pl.DataFrame:
-        with self.path.open("rb") as scratch:
-            scratch.seek(self.start)
-            records = pl.read_ipc_stream(scratch.read(self.length))
-        return records.with_columns(file=pl.lit(self.file, pl.UInt32))
+    names: tuple[str, ...]
+    constants: dict[str, int]
+    position: tuple[int, int]
 
 
 @dataclass
@@ -50,48 +42,75 @@ class Split:
     has_exits: bool = False
 
 
-def split_file(file: RecordFile, number: int, scratch: Path, key: int, tickets: bool) -> Split:
-    """Write one input's records by day. Each attempt has a file of its own, so a task can be run again."""
-    path, split = scratch / f"{uuid.uuid4().hex}.records", Split()
+def split_file(file: RecordFile, number: int, scratch: Path, key: int, tickets: bool, threads: int) -> Split:
+    """Write one input's records by day. Each attempt has files of its own, so a task can be run again."""
+    split, batches = Split(), enumerate(file.sheet.batches())
+    turn, noting, failed = threading.Lock(), threading.Lock(), threading.Event()
 
-    def by_day(batch: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[int, int, memoryview]]]:
-        records = file.normalise(batch, key, tickets=tickets)
-        days = records.select(DAY_NUMBER).to_series()
-        order = days.unique(maintain_order=True)
-        if len(order) > 4:
-            parts = records.with_columns(day=days).partition_by("day", include_key=False)
-        else:
-            parts = [records.filter(days == day) for day in order]
-        written = []
-        for day, part in zip(order, parts, strict=True):
-            part.write_ipc_stream(buffer := io.BytesIO())
-            written.append((day, len(part), buffer.getbuffer()))
-        return records, written
+    def work(path: Path) -> None:
+        with path.open("wb") as sink:
+            while not failed.is_set():
+                with turn:
+                    index, batch = next(batches, (0, None))
+                if batch is None:
+                    return
+                records = Records.of(file.normalise(batch, key, tickets=tickets))
+                aside = records.kind == NOT_AT_A_GATE
+                pieces = _write(records, sink, path, (number, index))
+                kinds = np.bincount(records.ticket[aside])
+                with noting:
+                    for day, piece in pieces.items():
+                        split.pieces[day].append(piece)
+                    split.set_aside.update({records.names[at]: int(kinds[at]) for at in np.flatnonzero(kinds)})
+                    split.has_exits |= bool(((records.destination > 0) & ~aside).any())
 
-    with path.open("wb") as sink:
-        for records, written in ahead(by_day, file.sheet.batches()):
-            for day, count, data in written:
-                split.pieces[day].append(Piece(path, sink.tell(), len(data), number, count))
-                sink.write(data)
-            aside = records["kind"] == NOT_AT_A_GATE
-            if aside.any():
-                split.set_aside.update(dict(records["ticket"].filter(aside).value_counts().iter_rows()))
-            split.has_exits = split.has_exits or (records["destination"].is_not_null() & ~aside).any()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for done in as_completed(pool.submit(work, scratch / f"{uuid.uuid4().hex}") for _ in range(threads)):
+                done.result()
+        finally:
+            failed.set()
     return split
 
 
-def read_pieces(pieces: Iterable[Piece]) -> pl.DataFrame:
-    empty = pl.DataFrame(schema={**RECORDS, "file": pl.UInt32})
-    return pl.concat([empty, *(piece.read() for piece in pieces)], rechunk=True)
+def _write(records: Records, sink: IO[bytes], path: Path, position: tuple[int, int]) -> dict[int, Piece]:
+    if not len(records):
+        return {}
+    arrays = {name: getattr(records, name) for name in ARRAYS}
+    arrays["card"] = records.card * (records.kind == TAP)  # only a tap needs its card from here on
+    constants = {name: int(values[0]) for name, values in arrays.items() if values.min() == values.max()}
+    constants["file"] = position[0]
+    varying = [values for name, values in arrays.items() if name not in constants]
+    days = (records.stamp // DAY_SECONDS).astype(np.uint16)
+    if days.min() != days.max():
+        order = np.argsort(days, kind="stable")
+        days, varying = days.take(order), [values.take(order) for values in varying]
+    edges = [0, *(np.flatnonzero(days[1:] != days[:-1]) + 1).tolist(), len(days)]
+    pieces = {}
+    for start, end in pairwise(edges):
+        pieces[int(days[start])] = Piece(path, sink.tell(), end - start, records.names, constants, position)
+        for values in varying:
+            sink.write(values[start:end])
+    return pieces
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on a few threads, never taking more items than they can start on."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        running: deque = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > THREADS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+def read_pieces(pieces: Sequence[Piece]) -> Records:
+    """In the order of the input."""
+    names, size = united(list({piece.names for piece in pieces})), sum(piece.records for piece in pieces)
+    arrays, at = {name: np.zeros(size, kind) for name, kind in ARRAYS.items()}, 0
+    for piece in sorted(pieces, key=lambda piece: piece.position):
+        stretch = {name: values[at : at + piece.records] for name, values in arrays.items()}
+        with piece.path.open("rb") as scratch:
+            scratch.seek(piece.start)
+            for name, values in stretch.items():
+                if name not in piece.constants:
+                    if scratch.readinto(values) != values.nbytes:  # type: ignore[arg-type]
+                        raise OSError(f"{piece.path} was cut short")
+                elif piece.constants[name]:
+                    values[:] = piece.constants[name]
+        if piece.names != names:
+            place = places(piece.names, names)
+            for name in NAMED:
+                stretch[name][:] = place.take(stretch[name])
+        at += piece.records
+    return Records(names, **arrays)

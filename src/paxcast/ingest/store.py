@@ -30,8 +30,8 @@ class Part:
 
     tables: dict[str, str]
     ledger: dict[str, int]
-    first: str | None
-    last: str | None
+    first: int | None
+    last: int | None
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Day:
     waiting: str | None = None
     seen: str | None = None
     key_check: str | None = None
-    first: str | None = None
-    last: str | None = None
+    first: int | None = None
+    last: int | None = None
 
     @property
     def all_parts(self) -> list[Part]:

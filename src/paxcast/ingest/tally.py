@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
+from paxcast.ingest.cleaning import Judged
+from paxcast.ingest.pairing import SECOND_TAP
+from paxcast.ingest.records import DAY_SECONDS, moments
 from paxcast.ingest.rules import Rules
 from paxcast.read.times import MOMENT
 
@@ -21,79 +23,76 @@ TABLES = {
 """`ended` is `od` split by the slot of exit. `rides` counts trips by their whole minutes. Names come as Enums."""
 
 
-def tally(judged: pl.DataFrame, rules: Rules) -> dict[str, pl.DataFrame]:
-    """The tables of `TABLES`, in key order, without their zeros."""
-    if judged["riders"].count():
-        judged = judged[np.repeat(np.arange(len(judged)), judged["riders"].fill_null(1).to_numpy())]
-    width = rules.every // timedelta(microseconds=1)
-    stations, (origin, destination) = _numbered(judged["origin"], judged["destination"])
-    entry, exit_ = (_numbers(judged[name]) // width for name in ("entry_time", "exit_time"))
-    tickets, by_ticket = _numbered(judged["ticket"]) if rules.by_ticket else (pl.Series([None], dtype=pl.String), [])
-
-    def slots(numbers: np.ndarray) -> pl.Series:
-        return pl.Series(numbers * width).cast(MOMENT)
+def tally(judged: Judged, rules: Rules) -> dict[str, pl.DataFrame]:
+    """The tables of `TABLES`, without their zeros."""
+    records, width = judged.records, rules.every // timedelta(seconds=1)
+    names = pl.Series([None, *records.names[1:]], dtype=pl.Enum(records.names[1:]))
+    riders = None if (records.riders == 1).all() else records.riders
+    once = records.kind != SECOND_TAP
+    entry, exit_ = records.entry_time // width, records.exit_time // width
+    # Exits are within a day of the stamps, and an hour more when the clocks change.
+    latest = int(records.stamp.max(initial=0))
+    earliest = latest if not latest else int((records.stamp - np.uint32(1)).min()) + 1
+    slots = range(max(earliest - DAY_SECONDS - 3600, 0) // width, (latest + DAY_SECONDS + 3600) // width + 1)
+    named = range(len(names))
 
     sides = []
-    for side, passed, slot, station in (("inflow", "entered", entry, origin), ("outflow", "left", exit_, destination)):
-        keys, counts = _count([slot, station, *by_ticket], judged[passed].to_numpy())
-        ticket = tickets.gather(keys[2] if by_ticket else np.zeros(len(counts), np.uint32)).cast(pl.String)
-        columns = {"time": slots(keys[0]), "station": stations.gather(keys[1]), "ticket_type": ticket}
+    for side, passed, slot, station in (
+        ("inflow", judged.entered, entry, records.origin),
+        ("outflow", judged.left, exit_, records.destination),
+    ):
+        by_ticket = [(records.ticket, named)] if rules.by_ticket else []
+        keys, counts = _count([(slot, slots), (station, named), *by_ticket], passed & once, riders)
+        ticket = names.gather(keys[2] if by_ticket else 0 * keys[1])
+        columns = {"time": moments(keys[0] * width), "station": names.gather(keys[1]), "ticket_type": ticket}
         sides.append(pl.DataFrame(columns | {"inflow": 0 * counts, "outflow": 0 * counts, side: counts}))
 
-    kept = (judged["reason"].is_null() & judged["destination"].is_not_null()).to_numpy()
-    timed = kept & judged["ride"].is_not_null().to_numpy()
-    size = len(stations)
-    pair = origin * size + destination
+    def table(keys: list[np.ndarray], counts: np.ndarray, **others: pl.Series | np.ndarray) -> pl.DataFrame:
+        ends = {"origin": names.gather(keys[0]), "destination": names.gather(keys[1])}
+        first = {"time": others.pop("time")} if "time" in others else {}
+        return pl.DataFrame(first | ends | others | {"trips": counts})
 
-    def pairs(numbers: np.ndarray) -> dict[str, pl.Series]:
-        return {"origin": stations.gather(numbers // size), "destination": stations.gather(numbers % size)}
-
-    (slot, cell), trips = _count([entry, pair], kept)
-    od = pl.DataFrame({"time": slots(slot), **pairs(cell), "trips": trips})
-    (slot, cell, later), trips = _count([entry, pair, exit_ - entry], timed)
-    ended = pl.DataFrame({"time": slots(slot), **pairs(cell), "exit_time": slots(slot + later), "trips": trips})
-    (cell, minutes), trips = _count([pair, _numbers(judged["ride"]) // 60_000_000], timed)
-    rides = pl.DataFrame({**pairs(cell), "minutes": minutes.astype(np.uint16), "trips": trips})
+    kept = (judged.verdict == 0) & once & (records.destination > 0)
+    timed = kept & (records.exit_time > 0)
+    pair = [(records.origin, named), (records.destination, named)]
+    longest = rules.longest_ride // timedelta(seconds=1)
+    (slot, *ends), trips = _count([(entry, slots), *pair], kept, riders)
+    od = table(ends, trips, time=moments(slot * width))
+    later = range(-3600 // width, (longest + 3600) // width + 2)
+    (slot, *ends, after), trips = _count([(entry, slots), *pair, (exit_ - entry, later)], timed, riders)
+    ended = table(ends, trips, time=moments(slot * width), exit_time=moments((slot + after) * width))
+    (*ends, minutes), trips = _count([*pair, (judged.ride_seconds // 60, range(longest // 60 + 1))], timed, riders)
+    rides = table(ends, trips, minutes=minutes.astype(np.uint16))
     return {"flows": pl.concat(sides), "od": od, "ended": ended, "rides": rides}
 
 
-def _numbers(values: pl.Series) -> np.ndarray:
-    return values.to_physical().fill_null(0).to_numpy()
+def _count(
+    keys: list[tuple[np.ndarray, range]], chosen: np.ndarray, weights: np.ndarray | None
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each combination of keys among the chosen rows, in order, and how often it occurs.
 
-
-def _numbered(*columns: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
-    """The distinct names in order, then null; and each row's place among them."""
-    distinct = pl.concat([column.unique().alias("name") for column in columns]).unique().drop_nulls()
-    distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
-    codes, names = distinct.to_physical().to_numpy(), distinct.cast(pl.String).to_list()
-    place = np.full(int(codes.max(initial=0)) + 2, len(names), np.int32 if len(names) < 40_000 else np.int64)
-    place[codes] = np.arange(len(names))
-    places = [place.take(column.to_physical().fill_null(len(place) - 1).to_numpy()) for column in columns]
-    return pl.Series([*names, None], dtype=pl.Enum(names)), places
-
-
-def _count(keys: Sequence[np.ndarray], chosen: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each combination of keys among the chosen rows, and how often it occurs. The keys are packed into one number."""
-    keys = [key[chosen] for key in keys]
-    if not len(keys[0]):
-        return [key.astype(np.int64) for key in keys], np.zeros(0, np.int32)
-    lowest = [int(key.min()) for key in keys]
-    sizes = [int(key.max()) - low + 1 for key, low in zip(keys, lowest, strict=True)]
-    cells = math.prod(sizes)
-    packed = np.zeros(len(keys[0]), np.int32 if cells < 2**31 else np.int64)
-    for key, low, size in zip(keys, lowest, sizes, strict=True):
-        packed *= size
-        key -= low
-        packed += key
-    if cells <= 2 * len(packed):
+    The keys are packed into one number. Each comes with the range that it keeps to in the chosen rows.
+    """
+    cells = math.prod(len(span) for _, span in keys)
+    packed, lowest = np.zeros(len(chosen), np.int32 if cells < 2**31 else np.int64), 0
+    for key, span in keys:
+        packed *= len(span)
+        packed += key.view(np.int32) if key.dtype == np.uint32 else key
+        lowest = lowest * len(span) + span.start
+    packed -= np.int64(lowest).astype(packed.dtype)  # whatever wrapped round on the way up wraps back here
+    packed = packed[chosen] if weights is None else np.repeat(packed, weights * chosen)
+    if cells <= len(packed) // 4:
         counts = np.bincount(packed)
         distinct = np.flatnonzero(counts)
         counts = counts[distinct]
     else:
-        distinct, counts = np.unique(packed, return_counts=True)
+        packed.sort()
+        edges = np.flatnonzero(np.concatenate([[True], packed[1:] != packed[:-1], [True]]))[: len(packed) + 1]
+        distinct, counts = packed.take(edges[:-1]), np.diff(edges)
     found = []
-    for low, size in zip(reversed(lowest), reversed(sizes), strict=True):
-        above = distinct // size
-        found.append((distinct - above * size).astype(np.int64) + low)
+    for _, span in reversed(keys):
+        above = distinct // len(span)
+        key = distinct - above * len(span)
+        found.append(key + np.int64(span.start) if span.start or span is keys[0][1] else key)
         distinct = above
     return found[::-1], counts.astype(np.int32)
