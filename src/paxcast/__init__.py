@@ -1,1 +1,45 @@
-"""paxcast"""
+"""Calibrated passenger forecasts for public transport, from fare records or counts."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from paxcast.core.errors import DataError, MissingExtraError, OptionError, PaxcastError
+
+if TYPE_CHECKING:
+    from paxcast.api.backtest import backtest
+    from paxcast.api.forecast import forecast
+    from paxcast.api.ingest import ingest
+    from paxcast.core.forecast import Forecast
+
+__all__ = [
+    "DataError",
+    "Forecast",
+    "MissingExtraError",
+    "OptionError",
+    "PaxcastError",
+    "backtest",
+    "forecast",
+    "ingest",
+]
+
+
+class _Package(ModuleType):
+    """Imports each verb when it is first used, so that `paxcast --help` answers at once."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
+        home = "core.forecast" if name == "Forecast" else f"api.{name}"
+        return getattr(importlib.import_module(f"paxcast.{home}"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the folder `ingest` must not hide the verb.
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

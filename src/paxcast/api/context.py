@@ -36,7 +36,8 @@ class ContextFiles:
         return table if keep else table.filter(pl.all_horizontal(pl.col(columns).is_in(self.stations)))
 
     def network(self) -> Network:
-        stations = pl.DataFrame({"station": self.stations})
+        listed = self.tables["stations"]["station"].to_list() if "stations" in self.tables else []
+        stations = pl.DataFrame({"station": self.stations}).with_columns(listed=pl.col("station").is_in(listed))
         for source in ("stations", "gtfs"):
             if source in self.tables:
                 known = self.tables[source].unique("station", keep="first", maintain_order=True)
@@ -113,8 +114,12 @@ def _add_timetable(files: ContextFiles, options: Options) -> None:
     timetable = read_gtfs(options["gtfs"])
     files.notes += timetable.notes
     stops = timetable.stations
-    by_id = {name: stop for name, stop in stops.select("station", "stop_id").iter_rows() if stop in files.stations}
-    by_id = by_id if len(by_id) > stops["station"].is_in(files.stations).sum() else {}
+    # The counts may go by the feed's ids, or have them as aliases.
+    ids = stops.select(
+        "station", id=pl.concat_str("stop_id", "platform_ids", separator="|", ignore_nulls=True).str.split("|")
+    )
+    known = {*files.stations, *files.aliases}
+    by_id = {name: stop for name, stop in ids.explode("id").iter_rows() if stop in known and name not in known}
 
     def renamed(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return _respelled(table.with_columns(pl.col(columns).replace(by_id)), columns, files.stations, files.aliases)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zoneinfo
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -11,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from paxcast.api.context import ContextFiles, closed_spells, read_context, service_times, with_opening_day
-from paxcast.api.options import Options
+from paxcast.api.options import Options, reading_of
 from paxcast.api.sources import Tables
 from paxcast.core.calendar import Calendar, make_calendar
 from paxcast.core.checks import last_slot_is_partial, likely_renames
-from paxcast.core.clock import DAY, ServiceClock, minutes, moment, stamp, stamps
+from paxcast.core.clock import DAY, ServiceClock, minutes, moment, moments, stamp, stamps
 from paxcast.core.context import Context
 from paxcast.core.counts import Counts
 from paxcast.core.errors import DataError, OptionError
@@ -24,7 +22,6 @@ from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration, parse_hours, parse_time_of_day, spell
 from paxcast.core.tabulate import joined_by_alias, network_totals, station_names, tabulate
-from paxcast.read import Reading, parse_columns
 
 When = str | date | datetime
 NARROWEST_SLOT = 5
@@ -36,18 +33,6 @@ class City:
     """All of the data."""
     files: ContextFiles
     notes: list[str]
-
-
-def reading_of(options: Options) -> Reading:
-    if "timezone" in options:
-        try:
-            zoneinfo.ZoneInfo(options["timezone"])
-        except (KeyError, ValueError, OSError) as error:
-            raise OptionError(f"--timezone {options['timezone']} is not known. Write it like Asia/Shanghai.") from error
-    named = options.get("column", {})
-    columns = dict(named) if isinstance(named, Mapping) else parse_columns([named] if isinstance(named, str) else named)
-    plain = {name: options.get(name) for name in ("timezone", "dates", "sheet", "decimal", "encoding")}
-    return Reading(columns=columns, **plain)  # type: ignore[arg-type]
 
 
 def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
@@ -65,12 +50,15 @@ def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
 def load_city(tables: Tables, options: Options, test_from: When | None = None) -> City:
     """With `test_from`, service hours come from the days before it, so that later counts cannot move them."""
     table, flows = tables.counts, tables.flows
+    if tables.timezone:
+        options = {"timezone": tables.timezone, **options}
     counted = station_names(table if flows is None else flows)
     files = read_context(options, reading_of(options), counted)
     if files.aliases:
         table = joined_by_alias(table, files.aliases)
         flows = None if flows is None else joined_by_alias(flows, files.aliases)
     times, totals = network_totals(table if flows is None else flows)
+    times, totals = (part[times <= (tables.ends or times[-1])] for part in (times, totals))
     clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width)
     span = int(times[0]), int(min(clock.floor(times[-1]) + clock.width, clock.floor(tables.ends or 10**12)))
     network = replace(files.network(), rides=tables.rides)
@@ -91,7 +79,7 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None) -
         context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
     past = Past(counts, context, counts.end)
     if counts.pairs:
-        past = _with_flows(past, None if flows is None else counts_of(flows), tables, options)
+        past = _with_flows(past, None if flows is None else counts_of(flows), tables, files, options)
     notes += [
         f"{old!r} stops as {new!r} starts, on {day}. If it was renamed, give the old name as its alias in --stations."
         for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
@@ -117,7 +105,9 @@ def as_of_now(city: City) -> Past:
 def _width(options: Options, name: str) -> int:
     length = parse_duration(options[name], f"--{name}")  # type: ignore[literal-required]
     if length.total_seconds() % 60 or not length or DAY % minutes(length):
-        raise OptionError(f"--{name} {spell(length)} does not divide a day. Give 5min, 15min, 30min, 1h, 1d or the like.")
+        raise OptionError(
+            f"--{name} {spell(length)} does not divide a day. Give 5min, 15min, 30min, 1h, 1d or the like."
+        )
     return minutes(length)
 
 
@@ -184,7 +174,7 @@ def _weather(files: ContextFiles) -> pl.DataFrame | None:
     return weather.with_columns(issued=pl.lit(None, pl.Datetime("us")))
 
 
-def _with_flows(past: Past, flows: Counts | None, tables: Tables, options: Options) -> Past:
+def _with_flows(past: Past, flows: Counts | None, tables: Tables, files: ContextFiles, options: Options) -> Past:
     end = options.get("stamp", "entry")
     if end not in ("entry", "exit"):
         raise OptionError(f"--stamp {end} is not possible. Write --stamp entry or --stamp exit.")
@@ -193,9 +183,19 @@ def _with_flows(past: Past, flows: Counts | None, tables: Tables, options: Optio
     usual = "0" if end == "exit" or past.clock.daily else "1h"
     delay = minutes(parse_duration(options.get("delay", usual), "--delay"))
     if flows is None:
-        margins, size = past.counts.margins(), len(past.counts.stations)
         # With a delay, only the end that stamps a trip is known at once.
-        side = slice(0, 2) if not delay else slice(0, 1) if end == "entry" else slice(1, 2)
-        values = np.ascontiguousarray(margins.values[..., side.start * size : side.stop * size])
-        flows = replace(margins, directions=margins.directions[side], values=values)
-    return replace(past, delay=delay, flows=flows, stamp=end)
+        flows = past.counts.margins().side(end == "exit") if delay else past.counts.margins()
+    ended = None if tables.ended is None else _ended(tables.ended, past, files.aliases)
+    return replace(past, delay=delay, flows=flows, stamp=end, ended=ended)
+
+
+def _ended(trips: pl.DataFrame, past: Past, aliases: dict[str, str]) -> np.ndarray:
+    network, clock = past.context.network, past.clock
+    origin, destination = (
+        network.index(trips[end].cast(pl.String).replace(aliases)) for end in ("origin", "destination")
+    )
+    known = clock.floor(moments(trips["exit_time"])) + clock.width
+    rows = np.stack(
+        [clock.holding(moments(trips["time"])), origin * len(network) + destination, known, trips["trips"]]
+    ).astype(np.int32)
+    return rows[:, np.argsort(rows[0], kind="stable")]

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 DAY = 1440
-MINUTES = "datetime64[m]"
 
 
 def minutes(length: timedelta) -> int:

@@ -95,6 +95,11 @@ class Counts:
             margin[:] = np.hstack([np.where(known.any(end), trips.sum(end), np.nan) for end in (2, 1)])
         return replace(self, directions=DIRECTIONS, values=values)
 
+    def side(self, index: int) -> Counts:
+        """One direction alone."""
+        values = np.ascontiguousarray(np.split(self.values, len(self.directions), 2)[index])
+        return replace(self, directions=(self.directions[index],), values=values)
+
     def widened(self, width: int) -> Counts:
         """Summed to wider slots. A wide slot is missing if any served part of it is."""
         narrow, clock = self.clock, self.clock.widened(width)

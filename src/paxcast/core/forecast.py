@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
 from paxcast.core.errors import OptionError
+from paxcast.core.past import Past
 
 Job = Literal["stations", "od", "annual"]
 ESTIMATES = ("mean", "median", "lower", "upper")
@@ -27,6 +29,10 @@ class Forecast:
     notes: list[str] = field(default_factory=list)
     details: dict[str, pl.DataFrame] = field(default_factory=dict)
     scores: dict[str, pl.DataFrame] = field(default_factory=dict)
+    past: Past | None = field(default=None, repr=False)
+    """The counts and context that it was made from; None for yearly volumes."""
+    files: list[Path] = field(default_factory=list)
+    """Where it has been written."""
 
     def __post_init__(self) -> None:
         finite = pl.all_horizontal(pl.col(ESTIMATES).is_finite().fill_null(False).all())

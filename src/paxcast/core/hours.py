@@ -134,5 +134,7 @@ def with_planned_hours(clock: ServiceClock, calendar: Calendar, own: pl.DataFram
             if not beside:
                 special[day] = planned
             elif planned.any():
-                special[day + beside] = planned | special.get(day + beside, clock.weekly[weekday_of(np.array(day + beside))])
+                special[day + beside] = planned | special.get(
+                    day + beside, clock.weekly[weekday_of(np.array(day + beside))]
+                )
     return replace(clock, special=special)

@@ -52,7 +52,7 @@ class Network:
         return len(self.stations)
 
     def index(self, names: pl.Series) -> np.ndarray:
-        return names.cast(pl.String).cast(pl.Enum(self.stations["station"])).to_physical().to_numpy().astype(np.int64)
+        return names.cast(pl.Enum(self.stations["station"])).to_physical().to_numpy().astype(np.int64)
 
     def numbers(self, column: str) -> np.ndarray:
         """A numeric column, NaN where it is not known."""
@@ -82,6 +82,17 @@ class Network:
     @cached_property
     def metres(self) -> np.ndarray:
         return distances(self.numbers("lat"), self.numbers("lon"))
+
+    @cached_property
+    def ride_minutes(self) -> np.ndarray | None:
+        """By origin and destination, NaN where no ride was timed."""
+        if self.rides is None:
+            return None
+        names = self.stations["station"].to_list()
+        rides = self.rides.filter(pl.all_horizontal(pl.col("origin", "destination").cast(pl.String).is_in(names)))
+        minutes = np.full((len(self), len(self)), np.nan)
+        minutes[self.index(rides["origin"]), self.index(rides["destination"])] = rides["minutes"].to_numpy()
+        return minutes
 
     @cached_property
     def linked(self) -> np.ndarray:

@@ -25,7 +25,7 @@ class Past:
     """For OD: the counts by station that are known with no delay."""
     stamp: str = "entry"
     ended: np.ndarray | None = None
-    """For OD from fare records: rows of entry position, pair, exit position and trips, sorted by entry."""
+    """For OD from fare records: entry position, pair, time when known and trips, sorted. Read it with `arrived`."""
 
     @property
     def clock(self) -> ServiceClock:
@@ -55,3 +55,11 @@ class Past:
         """For OD: the past of the stations' own counts."""
         assert self.flows is not None
         return Past(self.flows, self.context, self.cutoff)
+
+    def arrived(self, start: int, cutoff: int) -> np.ndarray:
+        """By pair, the trips that began from position `start` on and had ended by `cutoff`."""
+        assert self.ended is not None
+        cutoff = min(cutoff, self.cutoff)
+        first, last = np.searchsorted(self.ended[0], np.array([start, self.clock.ended(cutoff)], self.ended.dtype))
+        _, pair, known, trips = self.ended[:, first:last]
+        return np.bincount(pair, trips * (known <= cutoff), self.counts.series).astype(np.float32)

@@ -82,7 +82,9 @@ def cutoffs_between(clock: ServiceClock, start: int, end: int, stride: Span) -> 
         return clock.time(clock.open_positions(int(clock.position(start)), int(clock.position(end)))[::stride])
     times = clock.ceil(np.arange(start, end, max(minutes(stride), clock.width)))
     # Cutoffs in one night all see the same past, so only the last of them is kept.
-    upcoming = np.searchsorted(clock.open_positions(int(clock.position(start)), int(clock.position(end))), clock.position(times))
+    upcoming = np.searchsorted(
+        clock.open_positions(int(clock.position(start)), int(clock.position(end))), clock.position(times)
+    )
     return times[np.diff(upcoming, append=-1) != 0]
 
 

@@ -5,18 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from paxcast.core.clock import stamp
 from paxcast.core.errors import DataError
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps, sample_steps
-from paxcast.models.arrays import zeroed
+from paxcast.models.arrays import divide, zeroed
 from paxcast.models.base import Model
+from paxcast.models.baselines import UsualDay
 from paxcast.models.registry import make_model
 from paxcast.models.spread import Estimates, Spread, occasions
 
 REHEARSAL_CELLS = 80_000
 NEXT_STEPS = 8
+REASONS = ("usual", "calendar", "events", "weather", "closures")
 
 
 @dataclass
@@ -41,9 +44,34 @@ class Forecaster:
     def forecast(self, past: Past, steps: Steps, level: float) -> Estimates:
         """`past` may run on beyond the cutoffs: the model sees it only up to the last of them."""
         past = past.until(int(steps.cutoff.max()))
+        return self.around(past, steps, *self.predict(past, steps), level)
+
+    def predict(self, past: Past, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """Means by step and series, and the further doubt about those of new stations."""
         mean = zeroed(self.model.predict(past, steps)).clip(0)
         mean[past.counts.by_series(past.counts.closed_stations(steps.target))] = 0
-        return self.spread.around(mean, steps.step, occasions(past, steps), level)
+        return mean, np.zeros_like(mean)
+
+    def around(self, past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level: float) -> Estimates:
+        return self.spread.around(mean, steps.step, occasions(past, steps), level, doubt if doubt.any() else None)
+
+    def reasons(self, past: Past, steps: Steps, mean: np.ndarray) -> dict[str, np.ndarray]:
+        """Passengers by cause, which add up to `mean`."""
+        told = self.model.reasons(past, steps) or {"usual": UsualDay().predict(past, steps)}
+        parts = {name: zeroed(told[name]) if name in told else np.zeros_like(mean) for name in REASONS}
+        expected = sum(parts.values(), np.zeros_like(mean))
+        closed = past.counts.by_series(past.counts.closed_stations(steps.target))
+        # The correction scales the whole expected count, so each cause takes its part of it.
+        scale = np.where(closed, 0, divide(mean, expected, 1).clip(0.5, 2))
+        parts |= {name: parts[name] * scale for name in REASONS[1:]}
+        parts["closures"] -= parts["usual"] * closed
+        return parts | {"trend": mean - sum(parts.values())}
+
+    def notes(self, past: Past, steps: Steps) -> list[str]:
+        return list(self.model.notes)
+
+    def details(self, past: Past, steps: Steps) -> dict[str, pl.DataFrame]:
+        return self.model.details()
 
 
 def _check_history(past: Past) -> None:

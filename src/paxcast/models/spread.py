@@ -107,7 +107,9 @@ class Spread:
         fine = np.array([np.interp(np.log(_GRID), np.log(_SIZES), row) for row in widths])
         return (fine * _scale(_GRID) * _by_size(self.occasions[:, None, None], _GRID)).astype(np.float32)
 
-    def around(self, mean: np.ndarray, step: np.ndarray, occasion: np.ndarray, level: float, doubt: np.ndarray | None = None) -> Estimates:
+    def around(
+        self, mean: np.ndarray, step: np.ndarray, occasion: np.ndarray, level: float, doubt: np.ndarray | None = None
+    ) -> Estimates:
         """`doubt` is a further error, as a standard deviation of logs, that the rehearsal could not see."""
         widths, lead = self._width(level), _lead(step)[:, None]
         size = np.log(np.maximum(mean, _GRID[0]) / _GRID[0]) * np.float32(1 / np.log(_GRID[1] / _GRID[0])) + 0.5

@@ -8,7 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, faded, filled, log_ratio, mean, median, paired_sums, smoothed, weighted_mean, zeroed
+from paxcast.models.arrays import (
+    divide,
+    faded,
+    log_ratio,
+    mean,
+    median,
+    smoothed,
+    weighted_mean,
+    zeroed,
+)
 from paxcast.models.usual.expected import Expectations, ExpectedDay
 from paxcast.models.usual.profile import Profile
 
@@ -176,8 +185,14 @@ class Outlook:
         weights = np.array([profile.weights(weekday) for weekday in weekdays]).reshape(-1, len(totals))
         weights = weights[:, :, None] * profile.trust * ~np.isnan(totals)
         usual = divide((weights * zeroed(totals * profile.rescale)).sum(1), weights.sum(1))[which]
-        ratios = np.where((self.history.plainness[profile.days[last]] > 0.2)[:, None], log_ratio(totals[last], usual), np.nan)
-        by_series = {"last day": mean(ratios[-1:]), "last three days": median(ratios[-3:]), "last week": median(ratios[-7:])}
+        ratios = np.where(
+            (self.history.plainness[profile.days[last]] > 0.2)[:, None], log_ratio(totals[last], usual), np.nan
+        )
+        by_series = {
+            "last day": mean(ratios[-1:]),
+            "last three days": median(ratios[-3:]),
+            "last week": median(ratios[-7:]),
+        }
         if not self.seasoned:
             return by_series
         shift = np.log(profile.rescale[max(0, profile.before - 14)] + 1e-3) if len(totals) else np.array(np.nan)
@@ -220,7 +235,10 @@ class Outlook:
         usual, like = self.profile.usual(weekday), self.profile.like_days(weekday, 12)
         theirs = zeroed((like - usual) / noise(usual)).clip(-6, 6).transpose(1, 0, 2)
         now = (self.fresh(steps) - (len(self.departures) - slots)).clip(0)
-        agreed, ahead = theirs * self.departures[-slots:, None], theirs[steps.slot] * (steps.day == self.today)[:, None, None]
+        agreed, ahead = (
+            theirs * self.departures[-slots:, None],
+            theirs[steps.slot] * (steps.day == self.today)[:, None, None],
+        )
         echoes = {
             name: (faded(agreed, keep)[now] / (faded(theirs * theirs, keep)[now] + prior) * ahead).sum(1)
             for name, keep, prior in (("days like the last slots", 0.6, 12), ("days like today", 0.93, 40))

@@ -38,10 +38,14 @@ def teaching_days(past: Past, most: int) -> np.ndarray:
     if len(days) <= most:
         return days
     latest = min(most // 2, 60)
-    return np.append(np.sort(np.random.default_rng(0).choice(days[:-latest], most - latest, replace=False)), days[-latest:])
+    return np.append(
+        np.sort(np.random.default_rng(0).choice(days[:-latest], most - latest, replace=False)), days[-latest:]
+    )
 
 
-def describe(outlook: Outlook, steps: Steps, near: bool, peers: Peers | None, hindsight: bool = False) -> tuple[np.ndarray, Features]:
+def describe(
+    outlook: Outlook, steps: Steps, near: bool, peers: Peers | None, hindsight: bool = False
+) -> tuple[np.ndarray, Features]:
     """The expected counts and their features. With `hindsight`, observed weather stands in for its forecast."""
     weather = outlook.expectations.weather(steps.target, None if hindsight else steps.cutoff)
     expected = outlook.expected(steps) * weather[:, None]

@@ -124,7 +124,9 @@ class Default(Model):
         return expected, corrected
 
 
-def _corrected(outlook: Outlook, steps: Steps, reach: str, correction: Correction | None) -> tuple[np.ndarray, np.ndarray]:
+def _corrected(
+    outlook: Outlook, steps: Steps, reach: str, correction: Correction | None
+) -> tuple[np.ndarray, np.ndarray]:
     expected, features = describe(outlook, steps, reach == "near", correction.peers if correction else None)
     change = np.zeros_like(expected)
     if correction is None:
@@ -132,6 +134,8 @@ def _corrected(outlook: Outlook, steps: Steps, reach: str, correction: Correctio
         change += np.expm1(0.7 * trend * 0.5 ** ((steps.step[:, None] - 1) / max(2, outlook.clock.slots / 6)))
     elif correction.strength:
         known = ~np.isnan(expected)
-        change[known] = correction.strength * correction.trees.predict(as_matrix(features, correction.trees.names, known))
+        change[known] = correction.strength * correction.trees.predict(
+            as_matrix(features, correction.trees.names, known)
+        )
     running = ~outlook.still_shut(steps)
     return expected * running, np.maximum(expected + change * (expected + 5), 0) * running

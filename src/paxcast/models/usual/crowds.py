@@ -24,7 +24,9 @@ class Crowds:
         events = history.past.context.events
         assert events is not None
         self.kind, self.name = (_codes(events, column) for column in ("kind", "name"))
-        self.attendance = events.get_column("attendance", default=pl.Series([np.nan] * len(events))).cast(float).to_numpy()
+        self.attendance = (
+            events.get_column("attendance", default=pl.Series([np.nan] * len(events))).cast(float).to_numpy()
+        )
         self.working = history.calendar.is_workday(history.epoch(history.clock.day_of(self.start)))
         self._excess: dict[int, np.ndarray] = {}
 
@@ -47,7 +49,9 @@ class Crowds:
     def _crowd(self, event: int, times: np.ndarray, today: int) -> np.ndarray:
         history, clock = self.history, self.history.clock
         now = clock.start_of(min(today, history.days))
-        over = (self.end + history.crowd_margin <= now) & (self.start > max(clock.start_of(7), now - MEMORY_DAYS * 1440))
+        over = (self.end + history.crowd_margin <= now) & (
+            self.start > max(clock.start_of(7), now - MEMORY_DAYS * 1440)
+        )
         here = over & (self.venue == self.venue[event])
         like = np.flatnonzero(here if here.any() else over & (self.kind == self.kind[event]))
         size = len(history.counts.stations)
@@ -66,7 +70,9 @@ class Crowds:
             shift = clock.floor(self.start[like, None]) - clock.floor(self.start[event])
         then = np.clip(times + shift + clock.width // 2, self.start[like, None] - history.crowd_margin, None)
         excess = self._excess_at(clock.holding(np.minimum(then, self.end[like, None] + history.crowd_margin - 1)))
-        excess *= np.nan_to_num(divide(self.attendance[event], self.attendance[like]), nan=1).clip(0.2, 5)[:, None, None]
+        excess *= np.nan_to_num(divide(self.attendance[event], self.attendance[like]), nan=1).clip(0.2, 5)[
+            :, None, None
+        ]
         if not here.any():
             theirs = at_venue - self.venue[event] + self.venue[like, None]
             crowd[:, at_venue] = zeroed(weighted_median(np.take_along_axis(excess, theirs[:, None], 2), weights))
@@ -77,7 +83,9 @@ class Crowds:
         spread = np.sqrt(weighted_mean(np.square(gains - gain), weights))
         seen = weights.sum() ** 2 / np.square(weights).sum()
         near = history.counts.by_series(history.past.context.network.neighbours[self.venue[event]])
-        shares = (gain * np.sqrt(seen - 1) > np.where(near, 1.5, 4) * spread) & (gain > 0.03 * zeroed(gain)[at_venue].max())
+        shares = (gain * np.sqrt(seen - 1) > np.where(near, 1.5, 4) * spread) & (
+            gain > 0.03 * zeroed(gain)[at_venue].max()
+        )
         shares |= near & (len(like) == 1)
         shares[at_venue] = True
         excess = excess[..., shares]
@@ -115,7 +123,10 @@ class Crowds:
         """Riders arrive over the 90 minutes before the start, and leave in the hour after the end."""
         width, start, end = self.history.clock.width, self.start[event], self.end[event]
         whole_days = end - start >= 1440
-        spans = {"outflow": (start, end) if whole_days else (start - 90, start), "inflow": (start, end) if whole_days else (end, end + 60)}
+        spans = {
+            "outflow": (start, end) if whole_days else (start - 90, start),
+            "inflow": (start, end) if whole_days else (end, end + 60),
+        }
         first, last = np.array([spans[direction] for direction in self.history.counts.directions]).T
         overlap = (np.minimum(times[:, None] + width, last) - np.maximum(times[:, None], first)).clip(0)
         return BY_TRAIN * np.nan_to_num(self.attendance[event]) * overlap / np.minimum(last - first, 1440)

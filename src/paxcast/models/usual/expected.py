@@ -54,7 +54,9 @@ class Expectations:
     def day(self, profile: Profile, day: int) -> ExpectedDay:
         calendar, echo = self.special.expected(profile, day)
         crowd = self.crowds and self.crowds.on(day, min(day, profile.today))
-        return ExpectedDay(profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar), echo)
+        return ExpectedDay(
+            profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar), echo
+        )
 
     def reasons(self, steps: Steps) -> dict[str, np.ndarray]:
         """The usual count and what each kind of context adds to it, by step and series."""

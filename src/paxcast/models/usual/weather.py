@@ -64,7 +64,10 @@ class Readings:
 
     def _observed(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         first, last = np.searchsorted(self.times, start), np.searchsorted(self.times, np.maximum(start, end))
-        sums, rows = (np.vstack([np.zeros(len(self.names)), part.cumsum(0)]) for part in (zeroed(self.values), ~np.isnan(self.values)))
+        sums, rows = (
+            np.vstack([np.zeros(len(self.names)), part.cumsum(0)])
+            for part in (zeroed(self.values), ~np.isnan(self.values))
+        )
         return divide(sums[last] - sums[first], rows[last] - rows[first])
 
     def _foreseen(self, start: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:

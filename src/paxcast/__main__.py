@@ -1,0 +1,3 @@
+from paxcast.cli.main import main
+
+main(prog_name="paxcast")

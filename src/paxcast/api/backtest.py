@@ -1,0 +1,154 @@
+"""`paxcast.backtest`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from paxcast.api.horizon import Length, in_years, parse_horizon
+from paxcast.api.load import When, load_city, parse_when
+from paxcast.api.options import Options, Source, listed, settled
+from paxcast.api.sources import Tables, read_tables
+from paxcast.core.clock import DAY, stamp
+from paxcast.core.errors import DataError, OptionError
+from paxcast.core.forecast import Forecast, check_level
+from paxcast.core.past import Past
+from paxcast.core.spans import parse_span
+from paxcast.core.steps import Steps, cutoffs_between, reach_of, steps_from
+from paxcast.evaluate.backtest import BASELINE, replay, scores
+from paxcast.evaluate.rows import check_size, chosen_series
+from paxcast.models.forecaster import Forecaster
+from paxcast.models.registry import make_model
+from paxcast.report.files import check_out, write_forecast
+
+
+def backtest(
+    data: Source,
+    horizon: Length | None = None,
+    *,
+    start: When | int | None = None,
+    end: When | int | None = None,
+    stride: Length | None = None,
+    refit: Length | None = None,
+    model: str | Sequence[str] = (),
+    level: float = 90,
+    only: str | Sequence[str] = (),
+    known_indicators: bool = False,
+    out: str | Path | None = None,
+    **options: Unpack[Options],
+) -> Forecast:
+    """Fit on what precedes `start`, forecast up to `end` as the counts arrive, and score the forecasts.
+
+    `start` and `end` are the flags --from and --to. Every other argument is the flag of the same name.
+    """
+    level, options, only, names = check_level(level), settled(options), listed(only), listed(model)
+    check_out(out, data)
+    is_year = str(start).strip().isdigit() and len(str(start).strip()) <= 4
+    tables = read_tables(
+        data, options, None if start is None or is_year else stamp(parse_when(str(start), "--from")).date()
+    )
+    if tables.annual:
+        from paxcast.api.annual import backtest_annual
+
+        result = backtest_annual(
+            tables.counts,
+            start=_year(start, "--from"),
+            end=_year(end, "--to"),
+            horizon=in_years(horizon, "--horizon"),
+            stride=in_years(stride, "--stride"),
+            models=names,
+            level=level,
+            known_indicators=known_indicators,
+            only=only,
+        )
+        result.notes[:0] = tables.notes
+    else:
+        start = str(_usual_start(tables) if start is None else start)
+        city = load_city(tables, options, start)
+        del tables
+        past = city.past
+        steps, reach, refits = plan_backtest(past, start, None if end is None else str(end), horizon, stride, refit)
+        result = _backtest_city(past, names or ["default"], steps, reach, refits, level, chosen_series(past, only))
+        result.notes[:0] = city.notes
+    if out is not None:
+        write_forecast(result, Path(out))
+    return result
+
+
+def plan_backtest(
+    past: Past, start: When, end: When | None, horizon: Length | None, stride: Length | None, refit: Length | None
+) -> tuple[Steps, int, np.ndarray]:
+    """The forecasts to make, the reach to fit for, and the times at which to fit."""
+    clock, days = past.clock, past.days_with_counts
+    first = int(clock.ceil(parse_when(start, "--from", clock.day_starts)))
+    last = past.cutoff if end is None else min(past.cutoff, parse_when(end, "--to", clock.day_starts))
+    if not len(days) or not clock.start_of(days[0] + 1) <= first < past.cutoff:
+        begins = clock.date(days[0] if len(days) else 0)
+        raise OptionError(
+            f"--from {start} is outside the data, which runs from {begins} to {stamp(past.cutoff)}. "
+            "Give a time inside it, with at least one day before it to learn from."
+        )
+    if last <= first:
+        raise OptionError(
+            f"--to {end} is not after --from {start}. --to is exclusive: give the day after the last one."
+        )
+    span = parse_horizon(horizon or (timedelta(days=7) if clock.daily else max(1, 60 // clock.width)), clock)
+    cutoffs = cutoffs_between(clock, first, last, span if stride is None else parse_span(stride, "--stride"))
+    check_size(past, len(cutoffs) * reach_of(clock, span))
+    steps = steps_from(clock, cutoffs, span) if len(cutoffs) else None
+    if steps is None or not (steps.time < last).any():
+        raise OptionError(
+            f"There is no service to forecast from {stamp(first)} to {stamp(last)}. Widen --from and --to."
+        )
+    later = () if refit is None else cutoffs_between(clock, first, last, parse_span(refit, "--refit"))[1:]
+    return steps[steps.time < last], reach_of(clock, span), np.array([first, *later])
+
+
+def _backtest_city(
+    past: Past, names: list[str], steps: Steps, reach: int, refits: np.ndarray, level: float, chosen: np.ndarray
+) -> Forecast:
+    for name in names:
+        make_model(name, past.counts.pairs)
+    trials = [replay(past, partial(Forecaster.fit, name, reach=reach), steps, refits, level, chosen) for name in names]
+    seen = past.until(int(steps.cutoff.max()))
+    notes = [note for trial in trials for note in trial.forecaster.notes(past.until(int(refits[0])), steps)]
+    details: dict[str, list[pl.DataFrame]] = {}
+    for trial in trials:
+        for name, table in trial.forecaster.details(seen, steps).items():
+            details.setdefault(name, []).append(table.select(pl.lit(trial.forecaster.name).alias("model"), pl.all()))
+    result = Forecast(
+        "od" if past.counts.pairs else "stations",
+        pl.concat([trial.rows for trial in trials]),
+        level,
+        [*dict.fromkeys(notes), f"Skill is the percent of the error of {BASELINE} that a model saves."],
+        {name: pl.concat(tables, how="diagonal_relaxed") for name, tables in details.items()},
+        past=past,
+    )
+    if not result.table["actual"].count():
+        raise DataError("The test period has no counts to score. Change --from, --to or --only.")
+    result.scores = scores(result.table, past, steps)
+    seconds = pl.DataFrame({"model": names, "seconds": [trial.seconds for trial in trials]})
+    result.scores["overall"] = result.scores["overall"].join(seconds, on="model", maintain_order="left")
+    return result
+
+
+def _usual_start(tables: Tables) -> When:
+    """The last fifth of the days is held back: at most four weeks, or a year of daily counts."""
+    times = tables.counts["time"].unique()
+    days = times.dt.date().unique().sort()
+    if len(days) < 2:
+        raise DataError("A backtest needs at least two days of counts: one to learn from, and one to test on.")
+    most = 364 if len(times) == len(days) or tables.width == DAY else 28
+    return days[-int(np.clip(len(days) // 5, 1, most))]
+
+
+def _year(value: When | int | None, flag: str) -> int | None:
+    if value is None:
+        return None
+    return int(str(value)) if str(value).strip().isdigit() else stamp(parse_when(str(value), flag)).year

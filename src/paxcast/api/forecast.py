@@ -1,0 +1,152 @@
+"""`paxcast.forecast`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from paxcast.api.horizon import Length, in_years, longest_reach, parse_horizon
+from paxcast.api.load import City, as_of_now, load_city, parse_when
+from paxcast.api.options import Options, Source, listed, reading_of, settled
+from paxcast.api.planning import adjustments, loads_ahead
+from paxcast.api.sources import Tables, read_tables
+from paxcast.core.clock import stamp
+from paxcast.core.errors import OptionError
+from paxcast.core.forecast import Forecast, check_level
+from paxcast.core.past import Past
+from paxcast.core.steps import Steps, reach_of, steps_from
+from paxcast.evaluate.rows import check_size, chosen_series, to_rows
+from paxcast.evaluate.totals import totals
+from paxcast.models.forecaster import Forecaster
+from paxcast.models.spread import Estimates
+from paxcast.read import read_data, read_table
+from paxcast.report.files import check_out, write_forecast
+
+
+def forecast(
+    data: Source,
+    horizon: Length | None = None,
+    *,
+    model: str = "default",
+    level: float = 90,
+    only: str | Sequence[str] = (),
+    adjust: Source | None = None,
+    train_capacity: float | None = None,
+    scenario: Source | None = None,
+    counts: Source | None = None,
+    out: str | Path | None = None,
+    **options: Unpack[Options],
+) -> Forecast:
+    """Forecast from where `data` ends: entries and exits, OD or yearly volumes, as its columns say.
+
+    Each argument is the flag of the same name. `Options` lists those for reading and context.
+    """
+    level, options, only = check_level(level), settled(options), listed(only)
+    check_out(out, data)
+    tables = read_tables(data, options)
+    if tables.annual:
+        result = _annual(tables, options, horizon, model, level, only, scenario, counts)
+    elif scenario is not None or counts is not None:
+        raise OptionError(
+            "--scenario and --counts are for yearly volumes, and these are counts by slot. Leave them out."
+        )
+    else:
+        city = load_city(tables, options)
+        del tables
+        past = as_of_now(city)
+        chosen = chosen_series(past, only)
+        steps, reach = steps_ahead(past, horizon, options)
+        factors = None if adjust is None else adjustments(adjust, city, steps, options)
+        result = forecast_city(
+            city, past, Forecaster.fit(model, past, reach), steps, level, chosen, factors, train_capacity
+        )
+    if out is not None:
+        write_forecast(result, Path(out))
+    return result
+
+
+def steps_ahead(past: Past, horizon: Length | None, options: Options) -> tuple[Steps, int]:
+    """The slots to forecast, and the reach to fit for. With --opening-day they start on that day."""
+    clock, start = past.clock, past.cutoff
+    if "opening_day" in options:
+        start = max(start, parse_when(options["opening_day"], "--opening-day", clock.day_starts))
+    if horizon is not None:
+        span = parse_horizon(horizon, clock)
+    elif clock.daily:
+        span = 2 * int(clock.weekly.sum())
+    elif past.counts.pairs and past.counts.series * clock.slots > 1_000_000:
+        span = max(1, 60 // clock.width)
+    else:
+        # The rest of today, unless little of it is left, and then the next whole day of service.
+        days = steps_from(clock, np.array([start]), 2 * clock.slots).day
+        ends = np.flatnonzero(np.diff(days, append=-1)) + 1
+        span = int(ends[0] if start <= clock.time(clock.position(start) // clock.slots * clock.slots) else ends[1])
+    steps = steps_from(clock, np.array([start]), span)
+    if not len(steps):
+        following = stamp(int(steps_from(clock, np.array([start]), 1).time[0]))
+        raise OptionError(
+            f"There is no service within {horizon} of {stamp(start)}; the next slot starts at {following}. "
+            "Give a longer --horizon, or a number of slots."
+        )
+    check_size(past, len(steps))
+    skipped = len(clock.open_positions(int(clock.position(past.cutoff)), int(clock.position(start))))
+    steps = replace(steps, cutoff=np.full(len(steps), past.cutoff), step=steps.step + skipped)
+    return steps, min(max(reach_of(clock, span), len(steps)) + skipped, longest_reach(clock))
+
+
+def forecast_city(
+    city: City,
+    past: Past,
+    forecaster: Forecaster,
+    steps: Steps,
+    level: float,
+    chosen: np.ndarray,
+    factors: np.ndarray | None = None,
+    train_capacity: float | None = None,
+) -> Forecast:
+    """One forecast with its reasons, totals and loads. `factors` are a planner's adjustments, by step and series."""
+    mean, doubt = forecaster.predict(past, steps)
+    estimates, reasons = forecaster.around(past, steps, mean, doubt, level), forecaster.reasons(past, steps, mean)
+    if factors is not None:
+        reasons |= {"adjusted": mean * (factors - 1), "factor": factors}
+        estimates = Estimates(*(values * factors for values in vars(estimates).values()))
+    table = to_rows(past, steps, forecaster.name, vars(estimates) | reasons, chosen)
+    notes, details = city.notes + forecaster.notes(past, steps), forecaster.details(past, steps)
+    if past.counts.pairs:
+        loads, remarks = loads_ahead(past, forecaster, steps, estimates.mean, train_capacity)
+        notes, details = notes + remarks, details | loads
+    details["totals"] = totals(past, steps, estimates.mean, doubt, level)
+    return Forecast("od" if past.counts.pairs else "stations", table, level, notes, details, past=past)
+
+
+def _annual(
+    tables: Tables,
+    options: Options,
+    horizon: Length | None,
+    model: str,
+    level: float,
+    only: list[str],
+    scenario: Source | None,
+    counts: Source | None,
+) -> Forecast:
+    from paxcast.api.annual import forecast_annual
+
+    reading = reading_of(options)
+    slots = None if counts is None else read_data(counts, replace(reading, sheet=None))
+    if slots is not None and slots.job != "stations":
+        raise OptionError("--counts needs the hub's counts by slot or day: station, time, and inflow or outflow.")
+    result = forecast_annual(
+        tables.counts,
+        horizon=in_years(horizon, "--horizon"),
+        model=model,
+        level=level,
+        scenario=None if scenario is None else read_table(scenario, "scenario", reading).frame,
+        only=only,
+        counts=slots and slots.table,
+    )
+    result.notes[:0] = tables.notes
+    return result
