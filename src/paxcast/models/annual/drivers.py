@@ -16,7 +16,7 @@ from paxcast.models.annual import series
 # Before any evidence, passengers rise by this share of a rise in all the growing amounts.
 _USUAL_ELASTICITY = 0.3
 # Rival priors as (variance of all effects together, over that of growth; chance): weak, clear and strong.
-_SPREADS = np.array([(0.1, 1), (1, 0.05), (10, 0.0025)])
+_SPREADS = np.array([(0.05, 1), (1, 0.05), (10, 0.0025)])
 _ONE_LEADS = (4, 0.03)
 _LEAST_SCALE = 0.015
 _CLEAR_TREND = 0.5

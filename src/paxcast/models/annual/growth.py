@@ -21,10 +21,10 @@ from paxcast.models.annual.shocks import discount
 _FADE = 0.92
 # Before any evidence: with no indicators to go by, or a base plus a share of the economy's growth.
 _USUAL_GROWTH = 0.03
-_BASE_GROWTH, _SHARE_OF_ECONOMY, _FASTEST_ECONOMY = 0.015, 0.5, 0.1
+_BASE_GROWTH, _SHARE_OF_ECONOMY, _FASTEST_ECONOMY = 0.02, 0.5, 0.09
 # How far lasting growth differs from network to network, and from hub to hub.
-_NETWORK_SPREAD, _HUB_SPREAD = 0.007, 0.02
-_SHARED_DAMPING, _OWN_DAMPING = 0.97, 0.87
+_NETWORK_SPREAD, _HUB_SPREAD = 0.013, 0.016
+_SHARED_DAMPING, _OWN_DAMPING = 0.96, 0.87
 _SHOCK_LEFT_EACH_YEAR = 0.5
 _ECHO_FADE, _ECHO_SPREAD = 0.5, 0.3
 
@@ -60,7 +60,7 @@ class Growth(AnnualModel):
         economy = drivers.economy
         prior = _USUAL_GROWTH if economy is None else _BASE_GROWTH + _SHARE_OF_ECONOMY * min(economy, _FASTEST_ECONOMY)
         shared = series.median(rest, axis=0)
-        trust = _trust(_variance(shared), shared, _NETWORK_SPREAD**2 + _HUB_SPREAD**2 / len(rest))
+        trust = _trust(series.scatter(shared) ** 2, shared, _NETWORK_SPREAD**2 + _HUB_SPREAD**2 / len(rest))
         shared_drift = prior + trust * (series.recent_mean(shared, _FADE) - prior)
         own, noise = series.recent_mean(rest - shared, _FADE), _variance(rest - shared)
         own_drift = (own - np.median(own)) * _trust((noise + np.median(noise)) / 2, rest, _HUB_SPREAD**2)
