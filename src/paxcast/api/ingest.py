@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace as changed
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from paxcast.api.options import READING_FLAGS, ReadingOptions, reading_of
 from paxcast.core.errors import OptionError
-from paxcast.core.spans import parse_duration, parse_time_of_day
+from paxcast.core.spans import parse_duration, parse_hours
 from paxcast.ingest import Ingestion, Rules, ingest_records, is_ingested, open_ingested
 from paxcast.read import Reading, Source, read_table
 
@@ -32,13 +32,16 @@ def ingest(
     rejects: PathLike | None = None,
     cluster: str | None = None,
     replace: bool = False,
-    reading: Reading | None = None,
+    **options: Unpack[ReadingOptions],
 ) -> Ingestion:
     """Clean and count fare records into the folder `out`, adding to what it holds.
 
     Each argument is the flag of the same name. One that is left out keeps the folder's setting, or else the default:
     15-minute slots, and rides from 1 minute to 3 hours.
     """
+    if unknown := sorted(options.keys() - READING_FLAGS.keys()):
+        raise OptionError(f"ingest has no option {unknown[0]!r}. See help(paxcast.ingest).")
+    reading = reading_of(options)
     lengths = {"every": every, "shortest_ride": shortest_ride, "longest_ride": longest_ride}
     given: dict[str, Any] = {
         name: parse_duration(value, "--" + name.replace("_", "-"))
@@ -46,7 +49,9 @@ def ingest(
         if value is not None
     }
     if service_hours is not None:
-        given["service_hours"] = _hours(service_hours)
+        given["service_hours"], *more = parse_hours(service_hours, "--service-hours")
+        if more:
+            raise OptionError(f"--service-hours {service_hours} must be one range. Write it like 05:00-01:00.")
     if stations is not None:
         given["stations"] = _station_names(stations, reading)
     if tickets := [exclude_ticket] if isinstance(exclude_ticket, str) else list(exclude_ticket):
@@ -62,14 +67,7 @@ def ingest(
     )
 
 
-def _hours(text: str) -> tuple[int, int]:
-    ends = re.split(r"\s*[-–]\s*", text)
-    if len(ends) != 2:
-        raise OptionError(f"--service-hours {text} is not a span of the day. Write it like 05:00-01:00.")
-    return parse_time_of_day(ends[0], "--service-hours"), parse_time_of_day(ends[1], "--service-hours")
-
-
-def _station_names(source: Source, reading: Reading | None) -> tuple[str, ...]:
+def _station_names(source: Source, reading: Reading) -> tuple[str, ...]:
     """Every name by which the list knows a station."""
     listed = read_table(source, "stations", reading).frame
     names = {*listed["station"], *listed.get_column("name", default=listed["station"]).drop_nulls()}

@@ -3,42 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from paxcast.api.options import READING_FLAGS
+from paxcast.cli.flags import flags, json_flag
+
 if TYPE_CHECKING:
     from paxcast.ingest import Ingestion
-    from paxcast.read import Reading
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-_READING_FLAGS = (
-    click.option("--column", multiple=True, metavar="PLAIN=NAME", help="Name a column, like station=站名. Repeats."),
-    click.option("--timezone", metavar="ZONE", help="The city's zone, for clock changes and stamps with an offset."),
-    click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 03/04/2024."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where 1.234 is unclear."),
-    click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", help="The text's encoding, if not UTF, GB18030 or Western."),
-    click.option("--counters/--no-counters", default=None, help="Whether the figures are running gate counters."),
-    click.option("--entry-code", metavar="CODES", help="What the direction column calls an entry, like 1 or 21,23."),
-    click.option("--exit-code", metavar="CODES", help="What it calls an exit."),
-)
-
-
-def reading_flags(command: Command) -> Command:
-    """The flags that say how to read a file. `take_reading` collects them."""
-    for flag in reversed(_READING_FLAGS):
-        command = flag(command)
-    return command
-
-
-def take_reading(options: dict[str, Any]) -> Reading:
-    from paxcast.read import Reading, parse_columns
-
-    names = ("timezone", "dates", "decimal", "sheet", "encoding", "counters", "entry_code", "exit_code")
-    return Reading(parse_columns(options.pop("column")), **{name: options.pop(name) for name in names})
 
 
 @click.command()
@@ -54,8 +27,8 @@ def take_reading(options: dict[str, Any]) -> Reading:
 @click.option("--rejects", metavar="FILE", help="List each dropped record's file, row and reason (.csv or .parquet).")
 @click.option("--replace", is_flag=True, help="Start the folder afresh instead of adding to it.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
-@reading_flags
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@flags(READING_FLAGS)
+@json_flag
 def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
     """Turn raw fare records into clean station flows and OD.
 
@@ -63,8 +36,7 @@ def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     """
     from paxcast.api.ingest import ingest as run
 
-    reading = take_reading(options)
-    summary = _summary(run(list(files), out, reading=reading, **options))
+    summary = _summary(run(list(files), out, **options))
     click.echo(json.dumps(summary, indent=2) if as_json else _readable(summary, out))
 
 

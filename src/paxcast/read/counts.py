@@ -14,7 +14,7 @@ from paxcast.read.names import COUNTER_WORDS, NAMES, bare, listed, side_in
 from paxcast.read.reading import Reading
 from paxcast.read.sheets import ROW, Sheet
 from paxcast.read.times import clock_seconds, moments, stamps, strict_moments
-from paxcast.read.values import as_names, labelled, recode, refuse, side_of, with_numbers, without_totals
+from paxcast.read.values import as_names, as_text, factorise, labelled, refuse, side_of, with_numbers, without_totals
 
 SIDES = ("inflow", "outflow")
 _VALUES = (*SIDES, "trips", "count")
@@ -113,9 +113,8 @@ def _one_sheet(sheet: Sheet, layout: Layout, reading: Reading, remarks: Remarks)
 
 
 def _directions(sheet: Sheet, table: pl.DataFrame, column: str, reading: Reading) -> pl.Series:
-    words = as_names(table[column])
-    distinct = words.unique().drop_nulls()
-    sides = recode(words, distinct, pl.Series([side_of(word, reading) for word in distinct], dtype=pl.Enum(SIDES)))
+    words, position = factorise(table[column])
+    sides = pl.Series([side_of(word, reading) for word in as_text(words)], dtype=pl.Enum(SIDES)).gather(position)
     if sides.has_nulls():
         problem = "which is neither an entry nor an exit. Say which it is with --entry-code or --exit-code."
         refuse(sheet, table, sides.is_null(), column, problem)

@@ -14,7 +14,7 @@ from paxcast.read.names import BLANK, BUS, TOP_UP
 from paxcast.read.reading import Reading, Source
 from paxcast.read.sheets import EXTRA, ROW, Sheet
 from paxcast.read.times import MOMENT, moments
-from paxcast.read.values import among, as_names, as_text, recode, refuse, side_of
+from paxcast.read.values import among, as_names, as_text, factorise, refuse, side_of
 
 TRIP, TRIP_WITHOUT_EXIT_TIME, TAP, NOT_AT_A_GATE = range(4)
 """The values of `kind`."""
@@ -35,6 +35,9 @@ RECORDS = pl.Schema(
 )
 """A tap fills its own half of a trip. `card` is a keyed hash: of the whole row, where a record is `anonymous`.
 In a row that is not at a gate, `ticket` says what it is."""
+
+Halves = tuple[dict[str, pl.Series], int, pl.Series | None]
+"""Stations and times; the kind of record; and what a row is, where its direction says it is no passage."""
 
 _NO_STATION = ("-", "--", "null", "NULL", "None", "N/A", "\\N", "nan", "NaN")
 _NO_CARD = ("", "NA", *_NO_STATION)
@@ -57,15 +60,20 @@ class RecordFile:
         names = self.layout.columns
         batch = self._without_empty_rows(batch)
         time = self._times(batch, self.layout.time)
-        columns: dict[str, pl.Series | pl.Expr] = {"row": batch[ROW], **self._cards(batch, key)}
+        columns: dict[str, pl.Series] = {"row": batch[ROW], **self._cards(batch, key)}
         if "ticket" in names and tickets:
             columns["ticket"] = as_names(batch[names["ticket"]])
         if "riders" in names:
             columns["riders"] = as_text(batch[names["riders"]]).cast(pl.UInt16, strict=False)
-        halves = self._trips(batch, time) if "origin" in names else self._taps(batch, time)
-        columns = columns | halves
-        records = pl.select(**{name: columns.get(name, pl.lit(None, kind)) for name, kind in RECORDS.items()})
-        return self._set_aside(batch, records.cast(RECORDS))
+        halves, kind, aside = self._trips(batch, time) if "origin" in names else self._taps(batch, time)
+        columns |= halves | {"kind": pl.repeat(kind, len(batch), dtype=pl.UInt8, eager=True)}
+        for name in RECORDS.keys() - columns.keys():
+            columns[name] = pl.Series(dtype=RECORDS[name]).clear(len(batch))
+        for what in (aside, self._marked(batch, "mode", BUS), self._on_vehicles(batch)):
+            if what is not None and what.count():
+                columns["kind"] = columns["kind"].set(what.is_not_null(), NOT_AT_A_GATE)
+                columns["ticket"] = what.zip_with(what.is_not_null(), columns["ticket"])
+        return pl.DataFrame({name: columns[name] for name in RECORDS})
 
     def _without_empty_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
         if not all(batch[name].has_nulls() for name in self.sheet.columns[1:]):
@@ -85,9 +93,9 @@ class RecordFile:
             times = times.set(batch[EXTRA].str.strip_chars().fill_null("") != "", None)
         return times
 
-    def _cards(self, batch: pl.DataFrame, key: int) -> dict[str, pl.Series | pl.Expr]:
+    def _cards(self, batch: pl.DataFrame, key: int) -> dict[str, pl.Series]:
         if "card" not in self.layout.columns:
-            return {"card": self._whole_rows(batch, key), "anonymous": pl.lit(True)}
+            return {"card": self._whole_rows(batch, key), "anonymous": pl.repeat(True, len(batch), eager=True)}
         written = batch[self.layout.columns["card"]]
         text = written.str.strip_chars() if written.dtype == pl.String else as_text(written)
         cards = text.hash(key)
@@ -104,57 +112,45 @@ class RecordFile:
         )
         return pl.select(pl.concat_str(cells, separator="\t", ignore_nulls=True).hash(key)).to_series()
 
-    def _trips(self, batch: pl.DataFrame, entry: pl.Series) -> dict[str, pl.Series | pl.Expr]:
+    def _trips(self, batch: pl.DataFrame, entry: pl.Series) -> Halves:
         ends = {end: as_names(batch[self.layout.columns[end]], _NO_STATION) for end in ("origin", "destination")}
+        aside = self._marked(batch, "direction", BUS | TOP_UP)
         if not self.layout.exit_time:
-            return {**ends, "entry_time": entry, "kind": pl.lit(TRIP_WITHOUT_EXIT_TIME)}
+            return {**ends, "entry_time": entry}, TRIP_WITHOUT_EXIT_TIME, aside
         left = self._times(batch, self.layout.exit_time)
         if "hour" in self.layout.exit_time and self.layout.exit_time.get("date") == self.layout.time.get("date"):
             # One date serves both ends, so 23:50 to 00:20 ends the next day.
             left += (entry - left > timedelta(hours=12)).fill_null(False).cast(pl.Int64) * timedelta(days=1)
-        return {**ends, "entry_time": entry, "exit_time": left, "kind": pl.lit(TRIP)}
+        return {**ends, "entry_time": entry, "exit_time": left}, TRIP, aside
 
-    def _taps(self, batch: pl.DataFrame, time: pl.Series) -> dict[str, pl.Series | pl.Expr]:
-        station = as_names(batch[self.layout.columns["station"]], _NO_STATION)
+    def _taps(self, batch: pl.DataFrame, time: pl.Series) -> Halves:
+        station, aside = as_names(batch[self.layout.columns["station"]], _NO_STATION), None
         if "direction" in self.layout.columns:
-            words = as_names(batch[self.layout.columns["direction"]])
-            distinct = words.unique().drop_nulls()
-            sides = pl.Series([side_of(word, self.reading) for word in distinct], dtype=pl.String)
-            leaves = recode(words, distinct, sides == "outflow")
+            words, position = factorise(batch[self.layout.columns["direction"]])
+            sides = [side_of(word, self.reading) for word in as_text(words)]
+            exits = pl.Series([side == "outflow" for side in sides], dtype=pl.Boolean).gather(position)
+            if not all(sides):
+                other = pl.Series(
+                    [None if side else word or "no direction" for side, word in zip(sides, as_text(words), strict=True)]
+                )
+                aside = other.cast(pl.Categorical).gather(position)
         else:
-            leaves = pl.repeat(self.layout.side == "outflow", len(batch), eager=True)
-        exits = leaves.fill_null(False)
-        halves: dict[str, pl.Series | pl.Expr] = {
-            "origin": pl.when(~leaves).then(station),
-            "entry_time": pl.when(~exits).then(time),
-            "destination": pl.when(exits).then(station),
-            "exit_time": pl.when(exits).then(time),
-            "kind": pl.lit(TAP),
-        }
-        return halves
+            exits = pl.repeat(self.layout.side == "outflow", len(batch), eager=True)
+        halves = {"origin": (station, exits), "entry_time": (time, exits)}
+        halves |= {"destination": (station, ~exits), "exit_time": (time, ~exits)}
+        return {name: values.set(blank, None) for name, (values, blank) in halves.items()}, TAP, aside
 
-    def _set_aside(self, batch: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-        """Mark top-ups, bus rides and whatever else is no passage through a gate."""
-        names, marks = self.layout.columns, []
-        if "direction" in names:
-            words = as_names(batch[names["direction"]])
-            distinct = words.unique().drop_nulls()
-            if "origin" in names:
-                marks.append((among(words, BUS | TOP_UP), words))
-            elif others := [word for word in distinct if not side_of(word, self.reading)]:
-                marks.append((words.is_in(others).fill_null(False), words))
-        if "mode" in names:
-            modes = as_names(batch[names["mode"]])
-            marks.append((among(modes, BUS), modes))
-        if "vehicle" in names:
-            vehicles = as_names(batch[names["vehicle"]], _NO_CARD)
-            marks.append((vehicles.is_not_null(), pl.Series(["on a vehicle"], dtype=pl.Categorical)))
-        for marked, what in marks:
-            records = records.with_columns(
-                kind=pl.when(marked).then(pl.lit(NOT_AT_A_GATE, pl.UInt8)).otherwise("kind"),
-                ticket=pl.when(marked).then(what).otherwise("ticket"),
-            )
-        return records
+    def _marked(self, batch: pl.DataFrame, plain: str, words: frozenset[str]) -> pl.Series | None:
+        if plain not in self.layout.columns:
+            return None
+        names = as_names(batch[self.layout.columns[plain]])
+        return names.set(~among(names, words), None)
+
+    def _on_vehicles(self, batch: pl.DataFrame) -> pl.Series | None:
+        if "vehicle" not in self.layout.columns:
+            return None
+        aboard = as_names(batch[self.layout.columns["vehicle"]], _NO_CARD).is_not_null()
+        return pl.Series([None, "on a vehicle"], dtype=pl.Categorical).gather(aboard.cast(pl.UInt32))
 
 
 def open_records(source: Source, reading: Reading | None = None) -> tuple[list[RecordFile], list[str]]:

@@ -34,7 +34,7 @@ INGESTED = ".paxcast"
 
 HEAD_ROWS = 2000
 BATCH_ROWS = 250_000
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 12 << 20
 _SAMPLE_BYTES = 1 << 16
 _LARGE_ROWS = 1_000_000
 _TEXT, _PARQUET, _WORKBOOK = (".csv", ".tsv", ".txt", ".gz"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
@@ -311,11 +311,21 @@ class _Text:
             quote = '"' if self.encoding else b'"'
             for _ in range(self.header_lines):
                 stream.readline()
-            while block := stream.read(size):
-                rest = [stream.readline(size)]
-                quotes = (block.count(quote) if quote in block else 0) + rest[0].count(quote)
-                while quotes % 2 and rest[-1] and len(rest) < 1000:  # a quoted cell runs on past the end of the line
+            while block := _whole_lines(stream, size):
+                quotes, rest = block.count(quote) if quote in block else 0, []
+                while quotes % 2 and len(rest) < 1000:  # a quoted cell runs on past the end of the line
                     rest.append(stream.readline(size))
                     quotes += rest[-1].count(quote)
-                block = block[:0].join([block, *rest])
+                block += block[:0].join(rest)
                 yield block.encode() if self.encoding else block
+
+
+def _whole_lines(stream: IO[Any], size: int) -> Any:
+    if not isinstance(stream, io.BufferedReader):
+        return stream.read(size) + stream.readline(size)
+    # In a plain file, looking ahead for the line's end saves copying the block.
+    start = stream.tell()
+    stream.seek(size, os.SEEK_CUR)
+    size += len(stream.readline(size))
+    stream.seek(start)
+    return stream.read(size)

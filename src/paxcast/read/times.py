@@ -15,7 +15,7 @@ from paxcast.core.errors import DataError
 from paxcast.read.names import BLANK
 from paxcast.read.reading import Reading
 from paxcast.read.sheets import Sheet
-from paxcast.read.values import among, as_text, recode, refuse
+from paxcast.read.values import among, as_text, factorise, refuse
 
 MOMENT = pl.Datetime("us")
 TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day")
@@ -30,14 +30,10 @@ _STAMP = (
     r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<east>\d\d):?(?P<more>\d\d)?)?)?$"
 )
 _EITHER_ORDER = r"^(?:[^\W\d]+[\s,.]+)?(\d{1,2})[-/. ](\d{1,2})[-/. ](?:\d{4}|\d\d)(?:\D|$)"
-_ISO = {
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d": "%Y-%m-%dT%H:%M:%S",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
-    r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d": "%Y/%m/%d %H:%M:%S",
-    r"\d{14}": "%Y%m%d%H%M%S",
-}
+_COMMON = re.compile(
+    r"(?:\d{4}(?P<mark>[-/])\d\d?[-/]\d\d?|\d\d?(?P<other>[-/.])\d\d?[-/.]\d{4})(?P<gap>[ T])"
+    r"\d\d?:\d\d(?P<second>:\d\d(?P<fraction>\.\d+)?)?(?P<half> [AP]M)?(?P<zone>Z|[-+]\d\d:\d\d)?"
+)
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 
 
@@ -81,18 +77,43 @@ def stamps(values: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
     if values.dtype == pl.Date:
         return pl.DataFrame({"time": values.cast(MOMENT)}).with_columns(dated=True)
     text = values.cast(pl.String)
-    first = text.first(ignore_nulls=True)
-    form = next((form for shape, form in _ISO.items() if re.fullmatch(shape, str(first))), None)
+    form, zone = _format(str(text.first(ignore_nulls=True)), reading.dates)
     if form is None:
         return _spelt_out(text, reading, label)
     time = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).alias("time")
     if time.null_count() == text.null_count() and (time.min() or datetime.max) > datetime(1000, 1, 1):  # type: ignore[operator]
-        return time.to_frame()
+        if zone is None:
+            return time.to_frame()
+        offset = datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset()
+        instant = (time - offset).alias("instant")
+        return pl.DataFrame(
+            [local(instant, reading.timezone, label).alias("time") if reading.timezone or not offset else time, instant]
+        )
+    if zone:
+        return _spelt_out(text, reading, label)
     odd = ((time.is_null() & text.is_not_null()) | (time.dt.year() < 1000)).arg_true()
     others = _spelt_out(text.gather(odd), reading, label)
     if others.columns != ["time"]:
         return _spelt_out(text, reading, label)
     return time.scatter(odd, others["time"]).to_frame()
+
+
+def _format(stamp: str, order: str | None) -> tuple[str | None, str | None]:
+    """The format of a stamp that a machine wrote, which Polars reads many times faster, and its offset."""
+    if re.fullmatch(r"(19|20)\d{12}", stamp):
+        return "%Y%m%d%H%M%S", None
+    hit = _COMMON.fullmatch(stamp)
+    if not hit or (hit["other"] and not order):
+        return None, None
+    day = (
+        hit["mark"].join(["%Y", "%m", "%d"])
+        if hit["mark"]
+        else hit["other"].join(["%d", "%m", "%Y"] if order == "day-first" else ["%m", "%d", "%Y"])
+    )
+    clock = (
+        ("%I" if hit["half"] else "%H") + ":%M" + (":%S" if hit["second"] else "") + ("%.f" if hit["fraction"] else "")
+    )
+    return day + hit["gap"] + clock + (" %p" if hit["half"] else "") + (hit["zone"] or ""), hit["zone"]
 
 
 def local(instants: pl.Series, zone: str | None, label: str) -> pl.Series:
@@ -129,7 +150,7 @@ def _after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
 
 def _spelt_out(text: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
     """Any spelling. Each distinct stamp is split once, and each distinct date read once."""
-    distinct = text.unique().drop_nulls()
+    distinct, position = factorise(text)
     tidy = _tidy(distinct)
     for packed, spread in (
         (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)(z?)$", "$1 $2:$3:$4$5"),
@@ -142,16 +163,16 @@ def _spelt_out(text: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
         tidy = tidy.str.replace(packed, spread)
     parts = tidy.str.extract_groups(_STAMP).struct.unnest()
     number = tidy.str.replace(",", ".").cast(pl.Float64, strict=False).alias("number")
-    written = parts["date"].filter(~number.is_between(20_000, 80_000).fill_null(False) & (number.fill_null(0) < 1e8))
-    written = written.unique().drop_nulls()
+    counted = (number.is_between(20_000, 80_000) | (number >= 1e8)).fill_null(False)
+    written, which = factorise(parts["date"].set(counted, None))
     order = reading.dates or date_order(written)
-    days = pl.Series([_date(day, order, label) for day in written], dtype=pl.Date).cast(MOMENT)
+    days = pl.Series([day and _date(day, order, label) for day in written], dtype=pl.Date).cast(MOMENT)
 
     count, midnight = pl.col("number"), pl.col("midnight")
     unix = pl.when(count.is_between(5e8, 4e9)).then(count).when(count.is_between(5e11, 4e12)).then(count / 1000)
     serial = pl.when(count.is_between(20_000, 80_000)).then((count * 86_400).round())
     east = pl.col("east").cast(pl.Int64) * 3600 + pl.col("more").cast(pl.Int64).fill_null(0) * 60
-    parts = parts.with_columns(number, midnight=recode(parts["date"], written, days)).select(
+    parts = parts.with_columns(number, midnight=days.gather(which)).select(
         time=pl.coalesce(
             _after(midnight, pl.when(pl.col("hour").is_null()).then(0).otherwise(_seconds())),
             _after(pl.lit(_EXCEL_DAY_ZERO), serial),
@@ -170,8 +191,7 @@ def _spelt_out(text: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
         if reading.timezone or not parts["offset"].abs().max():
             parts = parts.with_columns(time=pl.coalesce(local(instant, reading.timezone, label), "time"))
     parts = parts.drop("offset", *([] if parts["dated"].any() else ["dated"]))
-    position = recode(text, distinct, pl.int_range(len(distinct), eager=True))
-    return parts.select(pl.all().gather(position)) if len(parts) else parts.clear(len(text))
+    return parts[position]
 
 
 def _date(text: str, order: str | None, label: str) -> date | None:
@@ -205,7 +225,7 @@ def clock_seconds(values: pl.Series) -> pl.Series:
     """Seconds after midnight, from `8`, `H08`, `08:15`, `0815`, `8 pm`, `08:00-09:00`, `8时` or a workbook's time."""
     if values.dtype == pl.Time or isinstance(values.dtype, pl.Duration):
         return (values.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).alias(values.name)
-    distinct = values.unique().drop_nulls()
+    distinct, position = factorise(values)
     text = _tidy(distinct.cast(pl.String)).str.replace(r"^(?:h|hr|hour)[ _]?(\d)", "$1")
     text = text.str.replace(r"^(\d{1,2})\s*(?:-|~|–|to)\s*\d{1,2}\s*([ap]m)$", "$1 $2")
     # A workbook keeps 24:33 as 00:33 on the day after its day zero.
@@ -221,7 +241,7 @@ def clock_seconds(values: pl.Series) -> pl.Series:
     fraction = text.str.extract(r"^(0\.\d+)$").cast(pl.Float64) * 86_400
     parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     seconds = parts.select(pl.coalesce(_seconds(), fraction.round())).to_series() + overflow
-    return recode(values, distinct, seconds)
+    return seconds.gather(position)
 
 
 def is_clock(values: pl.Series) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NoReturn
 
+import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
@@ -24,29 +25,50 @@ def refuse(sheet: Sheet, table: pl.DataFrame, wrong: pl.Series, column: str, pro
 
 def as_text(values: pl.Series) -> pl.Series:
     """Trimmed text, where 7.0 from a workbook is 7. `007` and `NA` stay as they are."""
+    if values.dtype.is_integer():
+        return values.cast(pl.String)
     text = (values.fill_nan(None) if values.dtype.is_float() else values).cast(pl.String)
-    return text.str.strip_chars().str.replace(r'^"(.*)"$', "$1").str.replace(r"^(\d+)\.0+$", "$1").replace("", None)
+    if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$""").any():
+        return text
+    return (
+        text.str.strip_chars()
+        .str.replace(r"""^"(.*)"$|^'([=+@-].*)$""", "$1$2")
+        .str.replace(r"^(\d+)\.0+$", "$1")
+        .replace("", None)
+    )
 
 
 def as_names(values: pl.Series, blank: Iterable[str] = ()) -> pl.Series:
     """`as_text` as a Categorical, at the cost of the distinct values only."""
-    if values.dtype in (pl.String, pl.Null) or isinstance(values.dtype, pl.Enum):
-        values = values.cast(pl.Categorical)
-    written = values.unique().drop_nulls()
-    names = as_text(written).replace(dict.fromkeys(blank))
-    if values.dtype == pl.Categorical and names.equals(written.cast(pl.String)):
-        return values
-    return recode(values, written, names.cast(pl.Categorical))
+    if values.dtype == pl.Categorical:
+        written = values.unique().drop_nulls().cast(pl.String)
+        if _named(written, blank).equals(written):
+            return values
+    written, position = factorise(values)
+    return _named(written, blank).cast(pl.Categorical).gather(position)
 
 
-def recode(values: pl.Series, distinct: pl.Series, meanings: pl.Series) -> pl.Series:
-    """Each value's meaning, given the meanings of the distinct ones."""
-    if not len(distinct):
-        return pl.repeat(None, len(values), dtype=meanings.dtype, eager=True).alias(values.name)
-    position = values.to_physical().replace_strict(
-        distinct.to_physical(), pl.int_range(len(distinct), dtype=pl.UInt32, eager=True), default=None
-    )
-    return meanings.gather(position).alias(values.name)
+def _named(written: pl.Series, blank: Iterable[str]) -> pl.Series:
+    names = as_text(written)
+    return names.set(names.is_in(list(blank)), None) if blank else names
+
+
+def factorise(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The distinct values, null included, and each row's position among them."""
+    hashes = values.hash()
+    first = hashes.arg_unique()
+    distinct, numbers = hashes.gather(first), pl.int_range(len(first), dtype=pl.UInt32, eager=True)
+    # With few values, some stretch of their hashes' bits tells them all apart, and can index a table.
+    bits = 2 * len(first).bit_length()
+    for shift in range(0, 64 - bits if bits <= 22 else 0, 3):
+        slots = (distinct.to_numpy().view(np.int64) >> shift) & ((1 << bits) - 1)
+        if len(set(slots.tolist())) == len(slots):
+            table = np.zeros(1 << bits, np.uint32)
+            table[slots] = numbers.to_numpy()
+            rows = hashes.to_numpy().view(np.int64) >> shift
+            rows &= (1 << bits) - 1
+            return values.gather(first), pl.Series(table.take(rows))
+    return values.gather(first), hashes.replace_strict(distinct, numbers)
 
 
 def among(values: pl.Series, words: frozenset[str]) -> pl.Series:
@@ -91,8 +113,9 @@ def _blocks(labels: pl.Series) -> bool:
     return labels.null_count() >= 0.4 * len(labels) > 0 and labels[0] is not None
 
 
-def side_of(word: str, reading: Reading) -> str | None:
+def side_of(word: str | None, reading: Reading) -> str | None:
     """`inflow` or `outflow`, for a value of a direction column."""
+    word = word or ""
     for side, code in (("inflow", reading.entry_code), ("outflow", reading.exit_code)):
         if code is not None and word.casefold() in (part.strip() for part in str(code).casefold().split(",")):
             return side
