@@ -53,6 +53,6 @@ if __name__ == "__main__":
     cases += [{"slot_minutes": 15, **change} for change in ({"entries": 12_000}, {"penalty": 5}, {"penalty": 10})]
     for case in cases:
         errors = [error(seed, **case) for seed in range(5)]
-        print(f"{case}: WMAPE {min(errors):.1f} to {max(errors):.1f} over five cities")
+        print(f"{case}: WMAPE {np.mean(errors):.2f}, from {min(errors):.2f} to {max(errors):.2f} over five cities")
     time_grid(20)
     time_grid(32)

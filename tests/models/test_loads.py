@@ -49,6 +49,12 @@ def test_exit_stamps_load_earlier_slots():
     assert loaded(loads) == {("AB", 20): 50, ("AB", 30): 50, ("BE", 30): 60, ("BE", 40): 40}
 
 
+def test_rising_demand_enters_late_in_its_slot():
+    # Entries at 2t a minute leave A 4 minutes on, so those of minutes 16 to 26 load the slot from 20.
+    trips = sum(one_flow(slot, "A", "B") * (2 * slot + 1) for slot in range(6))
+    assert loaded(section_loads(route(CROSS, "ABCDE"), trips, 10))["AB", 20] == pytest.approx(26**2 - 16**2, abs=1)
+
+
 def test_measured_ride_times_stretch_the_path():
     routes, measured = route(CROSS, "ABCDE"), np.full((5, 5), np.nan)
     measured[0, 4] = 38
@@ -156,14 +162,15 @@ def test_paths_are_as_quick_as_a_plain_search_finds(drawn):
 
 
 @pytest.mark.parametrize("stamp", ["entry", "exit"])
-def test_loads_from_the_true_od_are_within_five_percent_of_the_true_loads(stamp):
-    city = simulate_city(seed=1, days=7, opening_day=3)
+@pytest.mark.parametrize("minutes", [15, 60])
+def test_loads_from_the_true_od_are_within_five_percent_of_the_true_loads(stamp, minutes):
+    city = simulate_city(seed=1, days=7, opening_day=3, slot_minutes=minutes)
     names = city.stations["station"].to_list()
-    times = np.arange(city.start, city.end, np.timedelta64(15, "m"))
+    times = np.arange(city.start, city.end, np.timedelta64(minutes, "m"))
     od = city.od if stamp == "entry" else city.od_by_exit
     trips = np.zeros((len(times), len(names), len(names)))
     ends = (od[end].cast(pl.Enum(names)).to_physical() for end in ("origin", "destination"))
     trips[np.searchsorted(times, od["time"]), *ends] = od["trips"]
-    table = section_loads(route(city.links, names), trips, 15, stamp=stamp).section_table(times)
+    table = section_loads(route(city.links, names), trips, minutes, stamp=stamp).section_table(times)
     both = table.join(city.section_loads, on=["from_station", "to_station", "line", "time"], how="left").fill_null(0)
     assert (both["passengers"] - both["passengers_right"]).abs().sum() < 0.05 * city.section_loads["passengers"].sum()

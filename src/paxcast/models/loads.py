@@ -78,7 +78,7 @@ def section_loads(
     if trips.shape[1:] != routes.minutes.shape:
         raise ValueError(f"trips has shape {trips.shape}, but {len(routes.stations)} stations were routed")
     slots, places = len(trips), routes.sections.height + len(routes.interchanges)
-    trips = np.nan_to_num(trips.reshape(slots, routes.minutes.size).astype(np.float32), copy=False)
+    trips = np.nan_to_num(trips.astype(np.float32), copy=False)
     legs = np.diff(routes.first_leg)
     journey = routes.journey_minutes(measured_minutes).ravel().astype(np.float32)
     after = routes.leg_minutes * np.repeat(journey / np.maximum(routes.minutes.ravel(), 1e-6), legs)
@@ -88,18 +88,33 @@ def section_loads(
     # A day's trips are all ridden within that day.
     apart = np.minimum(apart / slot_minutes, slots) * (slot_minutes < 1440)
 
-    # Stamps are spread evenly over their slot, so each leg straddles two slots.
+    # A slot's stamps are spread over it, so each leg straddles two slots: more of it the later as demand rises.
     whole = apart.astype(np.int32)
     late = (apart - whole).astype(np.float32)
     lags = int(whole.max(initial=0)) + 1
+    legs_by_pair = whole * places + routes.leg_place, routes.first_leg.astype(np.int32)
+
+    def spread(by_pair: np.ndarray, share: np.ndarray) -> np.ndarray:
+        matrix = csr_array((share, *legs_by_pair), (len(legs), lags * places))
+        return (by_pair.reshape(slots, len(legs)) @ matrix).reshape(slots, lags, places)
+
+    timed = trips[order]
+    rise = _rise(timed.sum(1 if stamp == "exit" else 2, keepdims=True))
+    tilt = spread(timed * rise, late * (1 - late))
+    sooner, later = spread(timed, 1 - late) - tilt, spread(timed, late) + tilt
     loads = np.zeros((slots + lags, places))
-    column, first_leg = whole * places + routes.leg_place, routes.first_leg.astype(np.int32)
-    for later, share in enumerate((1 - late, late)):
-        spread = trips[order] @ csr_array((share, column, first_leg), (len(legs), lags * places))
-        for lag in range(lags):
-            loads[lag + later : lag + later + slots] += spread[:, lag * places : (lag + 1) * places]
-    passengers, transfers = np.split(loads[:slots][order], [routes.sections.height], axis=1)
-    return Loads(routes, slot_minutes, passengers, transfers, trips[:, np.isinf(routes.minutes.ravel())].sum(1))
+    for lag in range(lags):
+        loads[lag : lag + slots] += sooner[:, lag]
+        loads[lag + 1 : lag + 1 + slots] += later[:, lag]
+    passengers, transfers = np.split(loads[:slots][order].clip(0), [routes.sections.height], axis=1)
+    return Loads(routes, slot_minutes, passengers, transfers, trips[:, np.isinf(routes.minutes)].sum(1))
+
+
+def _rise(totals: np.ndarray) -> np.ndarray:
+    """The slope of demand within each slot, from the slots either side: from -1 to 1, where it climbs from zero."""
+    rise = np.zeros_like(totals)
+    rise[1:-1] = np.clip((totals[2:] - totals[:-2]) / np.maximum(4 * totals[1:-1], 1e-6), -1, 1)
+    return rise
 
 
 def _by_slot(places: pl.DataFrame, times: Times, **values: np.ndarray) -> pl.DataFrame:
