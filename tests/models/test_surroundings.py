@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paxcast.core.errors import DataError
-from paxcast.models.surroundings import PLACE_CLASSES, classify_places, distances, surroundings
+from paxcast.models.surroundings import PLACE_CLASSES, classify_places, surroundings
 from paxcast.simulate import simulate_city
 
 CATEGORIES = {
@@ -30,12 +30,17 @@ def test_a_tag_may_come_as_two_columns():
     assert classify_places(places).to_list() == ["dining", "business"]
 
 
-@given(st.floats(-89, 89), st.floats(-180, 180), st.floats(-89, 89), st.floats(-180, 180))
-def test_distances_match_the_haversine_formula(lat, lon, other_lat, other_lon):
-    a, b, across = np.radians([lat, other_lat, lon - other_lon])
-    haversine = np.sin((a - b) / 2) ** 2 + np.cos(a) * np.cos(b) * np.sin(across / 2) ** 2
-    expected = 2 * 6_371_008.8 * np.arcsin(min(haversine, 1) ** 0.5)
-    assert distances([lat, other_lat], [lon, other_lon])[0, 1] == pytest.approx(expected, abs=1)
+@given(st.integers(0, 99), st.floats(-80, 80), st.floats(-179, 179))
+def test_counts_match_the_haversine_formula(seed, lat, lon):
+    lats, lons = np.random.default_rng(seed).normal([lat, lon], 0.01, (200, 2)).T
+    north, across = np.radians(lats), np.radians(lons - lon)
+    haversine = (
+        np.sin((north - np.radians(lat)) / 2) ** 2 + np.cos(north) * np.cos(np.radians(lat)) * np.sin(across / 2) ** 2
+    )
+    metres = 2 * 6_371_000 * np.arcsin(haversine**0.5)
+    station = pl.DataFrame({"station": ["here"], "lat": lat, "lon": lon})
+    counts = surroundings(station, bus_stops=pl.DataFrame({"lat": lats, "lon": lons})).row(0)[1:]
+    assert counts == tuple((metres <= radius).sum() for radius in (500, 1000, 1500))
 
 
 def test_points_are_counted_by_distance_and_unplaced_stations_get_nulls():

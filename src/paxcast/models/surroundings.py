@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.core.network import EARTH_METRES
 
-EARTH_METRES = 6_371_008.8
 BUS_STOP_METRES = (500, 1000, 1500)
 PLACE_METRES = 800
 """About ten minutes on foot."""
@@ -67,14 +67,6 @@ _OSM_KEYS = {
     "railway": ("transport", "transport"),
     "aeroway": ("transport", "transport"),
 }
-
-
-def distances(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """Metres along the ground between every two points. NaN where either has no coordinates."""
-    from scipy.spatial.distance import cdist
-
-    points = _on_globe(lat, lon)
-    return 2 * EARTH_METRES * np.arcsin(np.minimum(cdist(points, points) / (2 * EARTH_METRES), 1))
 
 
 def surroundings(

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from paxcast.core.context import Context
 from paxcast.core.errors import OptionError
-from paxcast.core.spans import parse_time_of_day
+from paxcast.core.spans import parse_hours
 
 LAND_USES = ("residential", "office", "residential-led", "office-led", "hub", "commercial", "mixed")
 UNKNOWN = "unknown"
@@ -25,18 +26,21 @@ _FITTED_PAIRS, _SILHOUETTE_POINTS = 10_000, 2000
 class Peaks:
     """Each peak's start and end, in minutes after midnight."""
 
-    morning: tuple[int, int] = (7 * 60, 9 * 60)
-    evening: tuple[int, int] = (17 * 60, 19 * 60)
+    morning: tuple[int, int] = Context.peaks[0]
+    evening: tuple[int, int] = Context.peaks[1]
 
     @classmethod
-    def parse(cls, text: str, flag: str = "--peaks") -> Peaks:
-        """From text like `08:00-10:30,17:30-20:00`."""
-        windows = [[parse_time_of_day(end, flag) for end in window.split("-")] for window in text.split(",")]
-        if [len(window) for window in windows] == [2, 2]:
-            (a, b), (c, d) = windows
-            if a < b <= c < d <= 1440:
-                return cls((a, b), (c, d))
-        raise OptionError(f"{flag} {text} is not a morning and an evening peak. Write it like 07:00-09:00,17:00-19:00.")
+    def of(cls, ranges: Sequence[tuple[int, int]]) -> Peaks:
+        """From `Context.peaks`. Of more than two ranges, the earliest and the latest."""
+        ordered = sorted(ranges)
+        (a, b), (c, d) = ordered[0], ordered[-1]
+        if not a < b <= c < d:
+            raise OptionError("Types need a morning and an evening peak. Write --peaks like 07:00-09:00,17:00-19:00.")
+        return cls((a, b), (c, d))
+
+    @classmethod
+    def parse(cls, text: str) -> Peaks:
+        return cls.of(parse_hours(text, "--peaks"))
 
     def overlap(self, slot_starts: np.ndarray, slot_minutes: float) -> np.ndarray:
         """[peak, slot]: the part of each slot that lies in the morning and in the evening peak."""

@@ -112,7 +112,7 @@ def _parse(name: str, file: Path | zipfile.Path | None, size: int) -> pl.DataFra
             f"in lower case and with commas between; it has: {', '.join(table.columns)[:200]}"
         )
     table = pl.concat([empty, table], how="diagonal_relaxed").select(empty.columns)
-    table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None), pl.col(pl.Float32).fill_nan(None))
     table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
     # On-demand trips name an area instead of a stop.
     table = table.drop_nulls("stop_id") if name == "stop_times" else table
