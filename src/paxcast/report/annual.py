@@ -1,0 +1,150 @@
+"""The page of a forecast or backtest of yearly volumes."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.forecast import Forecast
+from paxcast.report import charts
+from paxcast.report.backtest import MEASURES, by_model, coverage_charts, interval_verdict, score_figures, whole_axis
+from paxcast.report.charts import INK, ORANGE, Spec, axes, band, colour, line, lists_by, names_axis, nth_line
+from paxcast.report.page import Chart, Control, Figure, Finding, Page, Section, Table
+from paxcast.report.words import about
+
+VOLUME = charts.titled("Passengers per year", hoverformat=",.4r")
+_SHOWN_INDICATORS, _TOLD = 12, 5
+
+
+def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
+    sizes = result.table.group_by(pl.col("hub").cast(pl.String)).agg(pl.col("median").mean())
+    hubs = sizes.sort("median", "hub", descending=[True, False])["hub"].to_list()
+    control = Control("hub", "Hub", hubs)
+    explained = _indicators(result, hubs)
+    sections = [Section("hubs", "Hubs" if len(hubs) > 1 else "Passengers", [_fan(result, hubs)], [control])]
+    sections += [Section("indicators", "Indicators", explained, [control])] * bool(explained)
+    if not result.scores:
+        return Page(title, subtitle, [*sections, _figures(result, hubs)], _growth(result, hubs))
+    best = result.scores["overall"].row(0, named=True)
+    findings = [interval_verdict(best["coverage"], result.level)]
+    figures = score_figures(best, result.level)
+    if (typical := best["median_hub_mape"]) is not None:
+        head = f"{best['model']} did best" if len(result.scores["overall"]) > 1 else f"The {best['model']} model"
+        findings.insert(0, Finding(head, f"It missed the median hub's passengers by {typical:.1f}% on average."))
+        figures.insert(0, Figure(f"{typical:.1f}%", "MAPE of the median hub"))
+    leaderboard = Section("leaderboard", "Leaderboard", [Table("", result.scores["overall"], MEASURES)])
+    coverage = Section("coverage", "Intervals", coverage_charts(result, {"step": "Years ahead", "year": "Year"}))
+    return Page(title, subtitle, [leaderboard, _errors(result), coverage, *sections], findings, figures)
+
+
+def history_line(history: pl.DataFrame, hubs: list[str]) -> Spec:
+    """Years without a figure are gaps."""
+    years = history.group_by("hub").agg(year=pl.int_range(pl.col("year").min(), pl.col("year").max() + 1))
+    history = years.explode("year").join(history, on=["hub", "year"], how="left").sort("year")
+    own = lists_by(history.select("hub", "year", "passengers"), "hub", hubs)
+    return line(own["year"], own["passengers"], "Counted", INK, width=1.4, mode="lines+markers", marker={"size": 4})
+
+
+def _fan(result: Forecast, hubs: list[str]) -> Chart:
+    table, key = result.table, "model" if result.scores else "scenario"
+    names = result.scores["overall"]["model"] if result.scores else table[key].unique(maintain_order=True)
+    if result.scores:
+        table = table.filter(pl.col("step") == pl.col("step").min().over("hub", "year", "model"))
+    shades, lines = [], []
+    for index, name in enumerate(names):
+        rows = table.filter(pl.col(key) == name).sort("year").select("hub", "year", "median", "lower", "upper")
+        own = lists_by(rows, "hub", hubs)
+        lines.append(nth_line(index, own["year"], own["median"], name, mode="lines+markers", marker={"size": 4}))
+        if not result.scores or index == 0:
+            label = f"{result.level:g}% interval" + f", {name}" * (len(names) > 1)
+            shades += band(own["year"], own["lower"], own["upper"], label, colour(index), legendrank=2000)
+    traces = [*shades, history_line(result.details["history"], hubs), *lines]
+    if len(discounted := result.details.get("discounted", pl.DataFrame())):
+        odd = lists_by(discounted.select("hub", "year", "passengers", "reason").unique().sort("year"), "hub", hubs)
+        marker = {"symbol": "circle-open", "size": 11, "color": ORANGE, "line": {"width": 2}}
+        dots = {"mode": "markers", "marker": marker, "text": odd["reason"], "hovertemplate": "%{text}"}
+        traces.append(line(odd["year"], odd["passengers"], "Discounted", **dots))
+    return Chart("", traces, axes(charts.titled("Year", tickformat="d"), VOLUME), height=400)
+
+
+def _growth(result: Forecast, hubs: list[str]) -> list[Finding]:
+    counted = result.details["history"].filter(pl.col("passengers") > 0).sort("year").group_by("hub").last()
+    last = result.table.filter(pl.col("year") == pl.col("year").max()).join(counted, on="hub", suffix="_counted")
+    last = last.with_columns(pl.col("hub").cast(pl.Enum(hubs))).sort("hub", maintain_order=True)
+    found = []
+    for row in last.head(max(_TOLD, last["scenario"].n_unique())).iter_rows(named=True):
+        growth = (row["median"] / row["passengers"]) ** (1 / (row["year"] - row["year_counted"])) - 1
+        head = row["hub"] + f", {row['scenario']}" * (last["scenario"].n_unique() > 1)
+        text = (
+            f"{about(row['median'])} passengers in {row['year']} ({about(row['lower'])} to {about(row['upper'])}), "
+            f"from {about(row['passengers'])} in {row['year_counted']}: {growth:+.1%} a year."
+        )
+        found.append(Finding(head, text, choose={"hub": row["hub"]} if len(hubs) > 1 else {}))
+    return found
+
+
+def _figures(result: Forecast, hubs: list[str]) -> Section:
+    table = result.table.drop("base_year", "step", "model", "mean").rename({"median": "passengers"})
+    note = "The last year. --out writes them all." * (len(table) > 60)
+    if note:
+        table = table.filter(pl.col("year") == pl.col("year").max())
+    table = table.sort(pl.col("hub").cast(pl.Enum(hubs)), maintain_order=True).head(1000)
+    return Section("figures", "Figures", [Table("", table, note)])
+
+
+def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
+    blocks: list[Chart | Table] = []
+    details = {name: table for name, table in result.details.items() if len(table)}
+    for (model,), table in (
+        details["importance"].group_by("model", maintain_order=True) if "importance" in details else ()
+    ):
+        top = table.sort("importance", descending=True, nulls_last=True).group_by("hub").head(_SHOWN_INDICATORS)
+        own = lists_by(top.select("hub", "indicator", "importance"), "hub", hubs)
+        unit = "Rise in out-of-bag error if shuffled, %" if model == "random-forest" else "Share of their pull, %"
+        rows = min(_SHOWN_INDICATORS, table["indicator"].n_unique())
+        blocks.append(charts.ranking(f"Importance, {model}", own["indicator"], own["importance"], unit, rows))
+    error = charts.titled(
+        "Out-of-bag mean squared error", hoverformat=".4~g", rangemode="normal", exponentformat="power"
+    )
+    if "oob_by_trees" in details:
+        table = details["oob_by_trees"].sort("features_per_split", "trees")
+        tried = table["features_per_split"].unique().sort()
+        traces = []
+        for index, features in enumerate(tried.gather_every(-(-len(tried) // 5))):
+            own = lists_by(table.filter(features_per_split=features).select("hub", "trees", "oob_mse"), "hub", hubs)
+            traces.append(nth_line(index, own["trees"], own["oob_mse"], f"{features} per split"))
+        blocks.append(Chart("Out-of-bag error by trees", traces, axes("Trees", error, showlegend=True), half=True))
+    if "oob_by_indicators" in details:
+        table = (
+            details["oob_by_indicators"].sort("indicators").select("hub", "indicators", "added", "oob_mse", "chosen")
+        )
+        own, chosen = (lists_by(rows, "hub", hubs) for rows in (table, table.filter("chosen")))
+        star = {"mode": "markers", "marker": {"symbol": "star", "size": 14, "color": ORANGE}, "hoverinfo": "skip"}
+        traces = [
+            line(own["indicators"], own["oob_mse"], "Error", mode="lines+markers", hovertext=own["added"]),
+            line(chosen["indicators"], chosen["oob_mse"], "Chosen", **star),
+        ]
+        layout = axes(whole_axis("Indicators kept", table["indicators"]), error)
+        blocks.append(Chart("Out-of-bag error by indicators kept", traces, layout, half=True))
+    return blocks
+
+
+def _errors(result: Forecast) -> Section:
+    errors, models = result.details["errors"], result.scores["overall"]["model"]
+    boxes = [
+        {"type": "box", "y": errors.filter(model=model)["error"].to_numpy(), "name": model}
+        | {"marker": {"color": colour(index), "size": 3}, "hoverinfo": "y"}
+        for index, model in enumerate(models)
+    ]
+    # One hub that is out tenfold would flatten every box.
+    low, high = np.quantile(np.append(errors["error"], 0), [0.02, 0.98]) if len(errors) > 100 else (None, None)
+    y = charts.titled("Forecast above or below the count, %", **({} if low is None else {"range": [low - 5, high + 5]}))
+    layout = axes(names_axis(), y, hovermode="closest", showlegend=False)
+    note = "A box holds the middle half of the errors." + " The furthest are off the scale." * (low is not None)
+    steps = result.scores["step"]
+    by_step = axes(whole_axis("Years ahead", steps["step"]), "WMAPE, %", showlegend=True)
+    blocks: list[Chart | Table] = [
+        Chart("Each model's errors", boxes, layout, note, half=True),
+        Chart("By years ahead", by_model(steps, models, "step", "wmape"), by_step, half=True),
+    ]
+    return Section("errors", "Errors", blocks)

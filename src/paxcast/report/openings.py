@@ -1,0 +1,71 @@
+"""Charts of new stations: what each is taken to be like, its expected day, and how it ramps up."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from paxcast.report import charts
+from paxcast.report.charts import INK, axes, band, iso, line, lists_by, rounded
+from paxcast.report.grids import Ahead
+from paxcast.report.page import Chart, Control, Pick, Section, Table
+from paxcast.report.words import day_name, per
+
+_LENDERS = 8
+
+
+def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
+    """`model` chooses among the models of a backtest."""
+    details = {
+        name: table.filter(pl.col("model") == model).drop("model") if model else table
+        for name in ("new_stations", "borrowed", "ramp")
+        if (table := ahead.result.details.get(name)) is not None
+    }
+    details = {name: table.filter(pl.col("station").is_in(ahead.stations.names)) for name, table in details.items()}
+    if "new_stations" not in details or details["new_stations"].is_empty():
+        return []
+    names = details["new_stations"]["station"].cast(pl.String).to_list()
+    places = [ahead.stations.names.index(name) for name in names]
+    blocks: list[Chart | Table] = [*_expected_day(ahead, places)]
+    if len(details.get("ramp", ())):
+        ramp = lists_by(details["ramp"].sort("date"), "station", names, "new")
+        traces = [
+            line(ramp["date"], ramp["expected"], "Expected"),
+            line(ramp["date"], ramp["actual"], "Counted", INK, width=1, mode="lines+markers"),
+        ]
+        blocks.append(Chart("Ramp-up", traces, axes({"type": "date"}, "Entries per day"), height=300, half=True))
+    if len(details.get("borrowed", ())):
+        lenders = details["borrowed"].sort("weight", descending=True).group_by("station").head(_LENDERS)
+        lent = lists_by(lenders.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
+        title = "The stations it borrows from"
+        blocks.append(charts.ranking(title, lent["lender"], lent["weight"], "Weight, %", _LENDERS, half=True))
+    listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)
+    blocks.append(Table("Type and expected passengers a day", listed, half=True))
+    control = Control("new", "New station", [ahead.stations.labels[place] for place in places])
+    return [Section("new", "New stations", blocks, [control])]
+
+
+def _expected_day(ahead: Ahead, places: list[int]) -> list[Chart]:
+    """Each station's first whole day of the forecast, or its longest part of one."""
+    clock, mean = ahead.past.clock, ahead.grids["mean"][:, places]
+    if clock.daily or not (mean > 0).any():
+        return []
+    days, starts = np.unique(ahead.days, return_index=True)
+    is_open = np.add.reduceat((mean > 0).any(0), starts, 1, dtype=int)
+    chosen = days[(is_open >= 0.9 * is_open.max(1, keepdims=True)).argmax(1)]
+    wanted = clock.time(chosen[:, None] * clock.slots + np.arange(clock.slots))
+    at = np.searchsorted(ahead.times, wanted).clip(max=len(ahead.times) - 1)
+
+    def day(column: str, side: int) -> Pick:
+        values = ahead.grids[column][side][np.array(places)[:, None], at]
+        return Pick(rounded(np.where(ahead.times[at] == wanted, values, np.nan)), "new")
+
+    x, traces = iso(clock.minute_of_day), []
+    for side, flow in enumerate(ahead.stations.flows):
+        if "lower" in ahead.grids:
+            shade = band(x, day("lower", side), day("upper", side), flow, charts.colour(side), legendgroup=flow)
+            traces += [part | {"showlegend": False} for part in shade]
+        traces.append(charts.nth_line(side, x, day("mean", side), flow, legendgroup=flow))
+    dates = Pick([day_name(clock.date(int(one))) for one in chosen], "new")
+    layout = axes(charts.hours_axis() | charts.titled(dates), f"Passengers {per(clock.width)}")
+    return [Chart("The expected day", traces, layout, height=300, half=True)]

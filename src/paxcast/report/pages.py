@@ -1,0 +1,62 @@
+"""The page of any result."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from paxcast.core.forecast import Forecast
+from paxcast.report import unusual
+from paxcast.report.annual import annual_page
+from paxcast.report.backtest import backtest_page
+from paxcast.report.grids import Ahead
+from paxcast.report.maps import NO_MAP
+from paxcast.report.openings import opening_sections
+from paxcast.report.page import Figure, Page
+from paxcast.report.pairs import loads_section, matrix_section, pair_section
+from paxcast.report.stations import overview_sections, station_section
+from paxcast.report.summary import headline
+from paxcast.report.words import about, per, slot_names
+
+_SUBJECTS = {"stations": "Station", "od": "Origin-destination", "annual": "Annual"}
+
+
+def write_report(result: Forecast, path: str | Path, title: str | None = None, simulated: bool = False) -> None:
+    result.files.append(page_of(result, title, simulated).write(path))
+
+
+def page_of(result: Forecast, title: str | None = None, simulated: bool = False) -> Page:
+    title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
+    make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
+    page = make(result, title, headline(result))
+    return replace(page, notes=[*result.notes, *page.notes], simulated=simulated)
+
+
+def _forecast_page(result: Forecast, title: str, subtitle: str) -> Page:
+    # The bounds of pairs do not add up to a station's.
+    ahead = Ahead.of(result, [*unusual.COLUMNS, *(() if result.job == "od" else ("median", "lower", "upper"))])
+    findings, overview = unusual.findings_ahead(ahead), overview_sections(ahead)
+    if result.job == "od":
+        sections = [matrix_section(ahead), pair_section(ahead, result.table), *loads_section(ahead)]
+        overview[0].note = overview[0].note.replace(" Click one to see it alone.", "")
+    else:
+        sections = [station_section(ahead, next((finding.choose for finding in findings if finding.choose), {}))]
+    sections += [*overview, *opening_sections(ahead)]
+    notes = [NO_MAP] * (len(overview) == 1)
+    return Page(title, subtitle, sections, findings, _key_figures(ahead), notes, lead="What is unusual ahead")
+
+
+def _key_figures(ahead: Ahead) -> list[Figure]:
+    mean, usual = (np.nan_to_num(ahead.grids[name][0]).astype(float) for name in ("mean", "usual"))
+    width, flow = ahead.past.clock.width, "trips" if ahead.result.job == "od" else ahead.stations.flows[0].lower()
+    peak, busiest = int(mean.sum(0).argmax()), int(mean.sum(1).argmax())
+    figures = [Figure(about(mean.sum()), f"{flow} in all")]
+    if usual.any():
+        figures.append(Figure(f"{mean.sum() / usual.sum() - 1:+z.1%}", "against the usual day"))
+    return [
+        *figures,
+        Figure(about(mean[:, peak].sum()), f"{flow} {per(width)} at the peak, {slot_names(ahead.times, width)[peak]}"),
+        Figure(about(mean[busiest].sum()), f"{flow} at the busiest station, {ahead.stations.labels[busiest]}"),
+    ]
