@@ -44,7 +44,7 @@ def forecast_annual(
     _check_horizon(horizon)
     hubs, notes = _hubs_to_show(panel.until(cutoff), only)
     if isinstance(model, FittedAnnual):
-        fitted = _matching(model, panel)
+        fitted = _matching(model, panel, hubs)
     else:
         fitted = FittedAnnual.fit(model or "default", _needed(panel, [model or "default"], hubs), cutoff)
     past = fitted.past
@@ -73,7 +73,7 @@ def forecast_annual(
     details = _details(panel, [fitted], hubs)
     result = Forecast("annual", table, level, notes + _discount_notes(details), details)
     if counts is not None:
-        result.details["design"] = factors = design_factors(counts, hubs)
+        result.details["design"] = factors = design_factors(counts, hubs, panel.hubs)
         result.table = with_design_figures(result.table, factors)
         result.notes += _design_notes(factors, hubs)
     return result
@@ -175,13 +175,17 @@ def _needed(panel: Panel, models: Sequence[str], hubs: list[str]) -> Panel:
     return panel if any(kind.pools_hubs for kind in kinds) else panel.take(np.isin(panel.hubs, hubs))
 
 
-def _matching(fitted: FittedAnnual, panel: Panel) -> FittedAnnual:
+def _matching(fitted: FittedAnnual, panel: Panel, hubs: list[str]) -> FittedAnnual:
     """A saved annual model carries its history, so other figures would be silently ignored."""
     usable = panel.take(panel.years_known >= FEWEST_YEARS).table()
     if len(new := usable.join(fitted.past.table(), on=usable.columns, how="anti")):
         raise DataError(
             f"The model was fitted without the data's figure for {new['hub'][0]} in {new['year'][0]}. "
             "Fit it again on this data."
+        )
+    if fitted.past.take(np.isin(fitted.past.hubs, hubs)).last_year > panel.last_year:
+        raise DataError(
+            f"The model has seen years after {panel.last_year}, where the data ends. Fit it again on this data."
         )
     return fitted
 

@@ -14,7 +14,7 @@ _FEWEST_DAYS = 7
 _DAYS_A_YEAR = 365.25
 
 
-def design_factors(counts: pl.DataFrame, hubs: list[str]) -> pl.DataFrame:
+def design_factors(counts: pl.DataFrame, hubs: list[str], all_hubs: list[str]) -> pl.DataFrame:
     """For each hub with counts: the design day over the mean day, and the busiest 60 minutes' share of a busy day.
 
     Stations are matched to hubs by name. A lone hub that no station is named after is all the stations together.
@@ -27,8 +27,10 @@ def design_factors(counts: pl.DataFrame, hubs: list[str]) -> pl.DataFrame:
         hub=station, time=pl.col("time").cast(pl.Datetime("us")), flow=pl.sum_horizontal(pl.col(flows).cast(pl.Float64))
     )
     named = counts.filter(pl.col("hub").is_in(hubs))
-    if named.is_empty() and len(hubs) > 1:
-        raise DataError(f"No station in --counts is named like a hub ({some_of(hubs)}). Rename it, or give --only HUB.")
+    if named.is_empty() and (len(hubs) > 1 or counts["hub"].is_in(all_hubs).any()):
+        raise DataError(
+            f"No station in --counts is named like a hub ({some_of(hubs)}). Rename it, or pick its hub with --only."
+        )
     counts = counts.with_columns(hub=pl.lit(hubs[0])) if named.is_empty() else named
     slots = counts.group_by("hub", "time").agg(pl.col("flow").sum()).sort("hub", "time")
 

@@ -50,7 +50,7 @@ class FittedAnnual:
         """A row for each hub and coming year. `given` has those years' indicators, NaN where they are not known."""
         cutoff = int(self.past.years[-1])
         axes = {"hub": self.past.hubs, "year": cutoff + 1 + np.arange(given.shape[1])}
-        bounds = estimates(self.past, self.model.predict(self.past, given).clip(0), level)
+        bounds = estimates(self.past, self.model.predict(self.past, given).clip(0), level, self.model.pools_hubs)
         rows = long_table(axes, **bounds).with_columns(
             base_year=pl.lit(cutoff, pl.Int64), step=pl.col("year") - cutoff, model=pl.lit(self.name)
         )

@@ -45,7 +45,9 @@ def complete(history: np.ndarray, given: np.ndarray | None = None) -> Outlook:
     drift *= centre**2 / (centre**2 + series.scatter(change) ** 2 / years + 1e-12)
     path = _extend(_extend(past, drift)[:, ::-1], -drift)[:, ::-1]
     if given is not None:
-        coming = np.where(usable, np.where(is_amount, series.log(given), given), np.nan)
+        # A rate that had always been positive can turn negative, which a logarithm can only show as a steep fall.
+        logged = np.where(given < 0, path[:, -1:] - np.log(10), series.log(given))
+        coming = np.where(usable, np.where(is_amount, logged, given), np.nan)
         path = _extend(np.concatenate([path, coming], axis=1), drift)
     return Outlook(path, is_amount, np.isfinite(series.bridge(past)))
 

@@ -15,7 +15,7 @@ _SCALE = 1.08
 _WIDENING = 0.65
 
 
-def estimates(past: Panel, median: np.ndarray, level: float) -> dict[str, np.ndarray]:
+def estimates(past: Panel, median: np.ndarray, level: float, pooled: bool) -> dict[str, np.ndarray]:
     """Errors in the logarithm are taken as Student's t with 4 degrees of freedom.
 
     Shocks count here though the forecast discounts them: a hub that has had one can have another.
@@ -25,7 +25,9 @@ def estimates(past: Panel, median: np.ndarray, level: float) -> dict[str, np.nda
     growth = series.yearly_growth(level_seen)
     years = np.isfinite(growth).sum(axis=1, keepdims=True)
     own = series.recent_mean(np.abs(growth - series.median(growth)).clip(max=_LARGEST_SURPRISE), 0.9)
-    typical = (len(own) * np.median(own) + _TYPICAL_SCATTER) / (len(own) + 1)
+    typical = (
+        (len(own) * np.median(own) + _TYPICAL_SCATTER) / (len(own) + 1) if pooled else (own + _TYPICAL_SCATTER) / 2
+    )
     scatter = (years * own + _PRIOR_YEARS * typical) / (years + _PRIOR_YEARS) * (1 + 2 / years)
     scale = _SCALE * scatter * series.years_ahead(clean.level, median.shape[1]) ** _WIDENING
 

@@ -47,15 +47,25 @@ def discount(past: Panel) -> Discounted:
     usual = series.median(growth)
     limit = np.maximum(3.5 * series.scatter(growth), _SMALLEST_JUMP)
     flat = seen - usual * series.positions(seen)
-    reason = np.where(past.volume == 0, _ZERO, 0)
+    reason, last = np.where(past.volume == 0, _ZERO, 0), series.latest(seen)[:, -1:]
 
     # The loop is over years, since a year that is set aside must not be the yardstick for the next.
     for year in range(1, seen.shape[1]):
         before = series.carry(np.where(reason == 0, flat, np.nan)[:, :year])[:, -1:]
         off = flat[:, year : year + _LONGEST_SHOCK + 1] - before
-        away = _spell_away(off, limit, series.latest(seen)[:, -1:] - year, int(past.years[year]))
+        # A fall that most hubs share comes from outside, and passes. One hub's own may be a rival's gain, and last.
+        widespread = past.years[year] == _PANDEMIC or (off[:, :1] < -limit).sum() > max(
+            np.isfinite(off[:, 0]).sum() / 2, 2
+        )
+        away = _spell_away(off, limit, last - year, widespread)
         span = reason[:, year : year + away.shape[1]]
         span[:] = np.where((reason[:, year : year + 1] == 0) & (span == 0), away, span)
+
+    # The first figure has nothing before it, so only the next ones can show it up.
+    kept = np.where(reason == 0, flat, np.nan)
+    rank = np.where(np.isfinite(kept), np.isfinite(kept).cumsum(axis=1), 0)
+    next_two = series.median(np.where((rank == 2) | (rank == 3), kept, np.nan))
+    reason[(rank == 1) & (np.abs(kept - next_two) > np.maximum(limit, _TYPO_JUMP))] = _TYPO
 
     level = np.where(reason == 0, seen, np.nan)
     growth = series.yearly_growth(level)
@@ -63,24 +73,22 @@ def discount(past: Panel) -> Discounted:
     reason[:, 1:][step & np.isfinite(level[:, 1:])] = _STEP
     growth = np.where(step, np.nan, growth)
 
-    last = series.latest(seen)[:, -1:]
     doubt = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
     why = np.take_along_axis(reason, last, axis=1)
     return Discounted(reason, level, growth, doubt * (why == _SHOCK), doubt * (why != _TYPO))
 
 
-def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, year: int) -> np.ndarray:
+def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, widespread: bool) -> np.ndarray:
     """Reasons for a spell off the path that starts in the first column, and either ends or is too new to judge."""
     first = off[:, :1]
     back = off * np.sign(first) < np.maximum(0.35 * np.abs(first), limit / 3)
     spell = ~np.logical_or.accumulate(back, axis=1) & np.isfinite(off) & (np.abs(first) > limit)
     alone, ended = spell.sum(axis=1, keepdims=True) == 1, back.any(axis=1, keepdims=True)
-    # A fall that has lasted is taken for the new level, unless it is the pandemic's.
-    still_open = (first < _COLLAPSE) & (years_left <= (_LONGEST_SHOCK - 1 if year == _PANDEMIC else 0))
+    still_open = (years_left < _LONGEST_SHOCK) if widespread else (years_left == 0) & (first < _COLLAPSE)
     slipped_digit = (np.abs(first) > _TYPO_JUMP) & ((first > 0) | (np.abs(first + np.log(10)) < 0.25) | (first < -4))
     return spell * np.select(
         [
-            alone & slipped_digit & (ended | (years_left == 0)) & ((year != _PANDEMIC) | (first > 0)),
+            alone & slipped_digit & (ended | (years_left == 0)) & ((first > 0) | (not widespread)),
             (first < 0) & (ended | still_open),
             alone & (ended | ((years_left == 0) & (first > np.maximum(2 * limit, np.log(1.8))))),
         ],
