@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
+from paxcast.api.compare import SettingsSource, Workshop
 from paxcast.api.horizon import Length, in_years, parse_horizon
 from paxcast.api.load import When, load_city, parse_when
 from paxcast.api.options import Options, Source, listed, settled
@@ -21,10 +21,9 @@ from paxcast.core.forecast import Forecast, check_level
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_span
 from paxcast.core.steps import Steps, cutoffs_between, reach_of, steps_from
-from paxcast.evaluate.backtest import BASELINE, replay, scores
+from paxcast.evaluate.backtest import BASELINE, Trial, scores
+from paxcast.evaluate.leaderboard import leaderboard
 from paxcast.evaluate.rows import check_size, chosen_series
-from paxcast.models.forecaster import Forecaster
-from paxcast.models.registry import make_model
 from paxcast.report.files import check_out, write_forecast
 
 
@@ -40,6 +39,9 @@ def backtest(
     level: float = 90,
     only: str | Sequence[str] = (),
     known_indicators: bool = False,
+    tune: Length | None = None,
+    settings: SettingsSource | None = None,
+    cluster: str | None = None,
     out: str | Path | None = None,
     **options: Unpack[Options],
 ) -> Forecast:
@@ -49,6 +51,7 @@ def backtest(
     """
     level, options, only, names = check_level(level), settled(options), listed(only), listed(model)
     check_out(out, data)
+    workshop = Workshop(tune, settings, cluster)
     is_year = str(start).strip().isdigit() and len(str(start).strip()) <= 4
     tables = read_tables(
         data, options, None if start is None or is_year else stamp(parse_when(str(start), "--from")).date()
@@ -56,6 +59,7 @@ def backtest(
     if tables.annual:
         from paxcast.api.annual import backtest_annual
 
+        workshop.check_annual()
         result = backtest_annual(
             tables.counts,
             start=_year(start, "--from"),
@@ -74,8 +78,9 @@ def backtest(
         del tables
         past = city.past
         steps, reach, refits = plan_backtest(past, start, None if end is None else str(end), horizon, stride, refit)
-        result = _backtest_city(past, names or ["default"], steps, reach, refits, level, chosen_series(past, only))
-        result.notes[:0] = city.notes
+        trials = workshop.replay(names or ["default"], past, steps, reach, refits, level, chosen_series(past, only))
+        result = _backtest_city(past, trials, steps, refits, level)
+        result.notes[:0] = city.notes + workshop.notes
     if out is not None:
         write_forecast(result, Path(out))
     return result
@@ -110,12 +115,8 @@ def plan_backtest(
     return steps[steps.time < last], reach_of(clock, span), np.array([first, *later])
 
 
-def _backtest_city(
-    past: Past, names: list[str], steps: Steps, reach: int, refits: np.ndarray, level: float, chosen: np.ndarray
-) -> Forecast:
-    for name in names:
-        make_model(name, past.counts.pairs)
-    trials = [replay(past, partial(Forecaster.fit, name, reach=reach), steps, refits, level, chosen) for name in names]
+def _backtest_city(past: Past, trials: list[Trial], steps: Steps, refits: np.ndarray, level: float) -> Forecast:
+    names = [trial.forecaster.name for trial in trials]
     seen = past.until(int(steps.cutoff.max()))
     notes = [note for trial in trials for note in trial.forecaster.notes(past.until(int(refits[0])), steps)]
     details: dict[str, list[pl.DataFrame]] = {}
@@ -134,7 +135,8 @@ def _backtest_city(
         raise DataError("The test period has no counts to score. Change --from, --to or --only.")
     result.scores = scores(result.table, past, steps)
     seconds = pl.DataFrame({"model": names, "seconds": [trial.seconds for trial in trials]})
-    result.scores["overall"] = result.scores["overall"].join(seconds, on="model", maintain_order="left")
+    overall = result.scores["overall"].join(seconds, on="model", maintain_order="left")
+    result.scores["overall"] = leaderboard(overall, result.table, past.clock)
     return result
 
 

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from paxcast.api.compare import SettingsSource, Workshop
 from paxcast.api.horizon import Length, in_years, longest_reach, parse_horizon
 from paxcast.api.load import City, as_of_now, load_city, parse_when
 from paxcast.api.options import Options, Source, listed, reading_of, settled
@@ -38,6 +39,9 @@ def forecast(
     train_capacity: float | None = None,
     scenario: Source | None = None,
     counts: Source | None = None,
+    tune: Length | None = None,
+    settings: SettingsSource | None = None,
+    cluster: str | None = None,
     out: str | Path | None = None,
     **options: Unpack[Options],
 ) -> Forecast:
@@ -47,8 +51,10 @@ def forecast(
     """
     level, options, only = check_level(level), settled(options), listed(only)
     check_out(out, data)
+    workshop = Workshop(tune, settings, cluster)
     tables = read_tables(data, options)
     if tables.annual:
+        workshop.check_annual()
         result = _annual(tables, options, horizon, model, level, only, scenario, counts)
     elif scenario is not None or counts is not None:
         raise OptionError(
@@ -61,9 +67,9 @@ def forecast(
         chosen = chosen_series(past, only)
         steps, reach = steps_ahead(past, horizon, options)
         factors = None if adjust is None else adjustments(adjust, city, steps, options)
-        result = forecast_city(
-            city, past, Forecaster.fit(model, past, reach), steps, level, chosen, factors, train_capacity
-        )
+        forecaster = workshop.fit(model, past, reach, steps)
+        result = forecast_city(city, past, forecaster, steps, level, chosen, factors, train_capacity)
+        result.notes += workshop.notes
     if out is not None:
         write_forecast(result, Path(out))
     return result

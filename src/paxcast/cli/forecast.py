@@ -9,6 +9,7 @@ import click
 import paxcast
 from paxcast.api.options import FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, only_flag, out_flag, show, source
+from paxcast.cli.models import workshop_flags
 
 
 @click.command()
@@ -22,6 +23,7 @@ from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, only_
 @click.option("--train-capacity", type=float, metavar="N", help="OD: passengers a train, for the trains needed.")
 @click.option("--scenario", metavar="FILE", help="Annual: future indicators. [projected]")
 @click.option("--counts", metavar="FILE", help="Annual: the hub's counts by slot, for its design day and peak hour.")
+@workshop_flags
 @flags(FLAGS)
 @json_flag
 def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -44,6 +46,7 @@ def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @only_flag
 @out_flag
 @click.option("--known-indicators", is_flag=True, help="Annual: use the test years' true indicators.")
+@workshop_flags
 @flags(FLAGS)
 @json_flag
 def backtest(data: tuple[str, ...], as_json: bool, **options: Any) -> None:

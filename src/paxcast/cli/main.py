@@ -8,6 +8,7 @@ import click
 
 from paxcast.cli.forecast import backtest, forecast
 from paxcast.cli.ingest import ingest
+from paxcast.cli.models import models
 from paxcast.core.errors import PaxcastError
 
 
@@ -30,5 +31,5 @@ def main() -> None:
     """Calibrated passenger forecasts from fare records or counts. Try: paxcast demo"""
 
 
-for verb in (ingest, forecast, backtest):
+for verb in (ingest, forecast, backtest, models):
     main.add_command(verb)

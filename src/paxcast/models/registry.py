@@ -20,10 +20,36 @@ class Entry(NamedTuple):
     """The optional library that it needs, and the extra that installs it."""
 
 
+_TORCH = ("torch", "neural")
+
+
+def _network(description: str, kind: str, od: bool = False) -> Entry:
+    return Entry(description, f"neural.{kind}", f"neural.{kind}" if od else None, _TORCH)
+
+
 MODELS = {
     "default": Entry("The expected day times a learned correction.", "default.model:Default", "od.model:Shares"),
+    "od-lightgbm": Entry("One LightGBM over all pairs, as published.", od="od.boosted_pairs:ODLightGBM"),
     "usual-day": Entry("The mean of the last days of the same kind.", "baselines:UsualDay", "baselines:UsualDay"),
     "last-week": Entry("The same slot a week before.", "baselines:LastWeek", "baselines:LastWeek"),
+    "mtl-stnn": _network("Residual convolutions, a Nested LSTM and attention; both directions.", "stnn:MtlStnn"),
+    "stnn": _network("mtl-stnn with one network for each direction.", "stnn:Stnn"),
+    "lstm": _network("An LSTM over each series' last slots.", "stnn:Lstm", od=True),
+    "gru": _network("A GRU over each series' last slots.", "stnn:Gru", od=True),
+    "lstm-attention": _network("lstm with attention over the slots.", "stnn:LstmAttention"),
+    "cnn": _network("Convolutions over neighbouring stations and slots.", "stnn:Cnn"),
+    "cnn-lstm": _network("Convolutions, then an LSTM.", "stnn:CnnLstm"),
+    "mtl-lstm": _network("lstm, shared between entries and exits.", "stnn:MtlLstm"),
+    "mtl-cnn-lstm": _network("cnn-lstm, shared between entries and exits.", "stnn:MtlCnnLstm"),
+    "ridge": Entry("Ridge regression on the last slots.", "library.tabular:Ridge"),
+    "sgd": Entry("A linear model by stochastic gradient descent.", "library.tabular:Sgd"),
+    "svr": Entry("Support vector regression, on a sample of rows.", "library.tabular:Svr"),
+    "gbdt": Entry("Gradient-boosted trees on the last slots.", "library.tabular:Gbdt", "library.tabular:Gbdt"),
+    "xgboost": Entry("gbdt by XGBoost.", "library.tabular:Xgboost", "library.tabular:Xgboost", ("xgboost", "xgboost")),
+    "arima": Entry(
+        "An ARIMA for each series.", "library.arima:Arima", "library.arima:Arima", ("statsforecast", "arima")
+    ),
+    "chronos-2": Entry("Amazon's pretrained model. Slow.", "library.chronos:Chronos", extra=("chronos", "chronos")),
 }
 
 

@@ -1,0 +1,29 @@
+"""Every model, for `paxcast models`."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from paxcast.models.annual.fitted import MODELS as ANNUAL
+from paxcast.models.registry import MODELS
+
+
+class Listed(NamedTuple):
+    name: str
+    jobs: list[str]
+    description: str
+    install: str | None = None
+    """The command to run first, if its library is missing."""
+
+
+def models() -> list[Listed]:
+    rows = []
+    for name, entry in MODELS.items():
+        jobs = [job for job in ("stations", "od") if getattr(entry, job)]
+        install = f"pip install '.[{entry.extra[1]}]'" if entry.extra and not find_spec(entry.extra[0]) else None
+        rows.append(Listed(name, jobs, entry.description, install))
+    return rows + [
+        Listed(name, ["annual"], f"{kind.description[0].upper()}{kind.description[1:]}.")
+        for name, kind in ANNUAL.items()
+    ]

@@ -1,0 +1,1 @@
+"""The field's baselines, as thin wrappers over their libraries."""

@@ -1,0 +1,1 @@
+"""Neural networks, on PyTorch: MTL-STNN, its ablations and K-Sp-LSTM."""
