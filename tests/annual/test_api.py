@@ -223,7 +223,7 @@ def test_yearbook_layouts_give_the_same_forecast(tmp_path):
     expected = forecast_annual(
         table, scenario=pl.DataFrame({"year": [2015, 2016, 2017], "gdp": [1100, 1200, 1250]})
     ).table
-    for lines in (rows, zip(*rows, strict=True)):
+    for lines in ([["指标", *years], *rows[1:]], zip(*rows, strict=True)):
         (tmp_path / "yearbook.csv").write_text("\n".join(map(",".join, lines)), encoding="utf-8")
         result = forecast_annual(read_data(tmp_path / "yearbook.csv").table, scenario=scenario)
         assert_frame_equal(result.table.drop("hub"), expected.drop("hub"))

@@ -165,7 +165,9 @@ def _hubs_to_show(past: Panel, only: Sequence[str]) -> tuple[list[str], list[str
         notes.append(f"Left out, with under {FEWEST_YEARS} years of figures: {some_of(past.take(short).hubs)}.")
     if (stale := ~short & ~(past.volume[:, -1] > 0)).any():
         hubs = some_of(past.take(stale).hubs)
-        notes.append(f"No passengers in {past.years[-1]}, so forecast from earlier years as if still open: {hubs}.")
+        notes.append(
+            f"No figure above zero for {past.years[-1]}, so forecast from earlier years as if still open: {hubs}."
+        )
     return past.take(~short).hubs, notes
 
 

@@ -18,7 +18,7 @@ from paxcast.models.annual.indicators import complete
 from paxcast.models.annual.panel import Panel, long_table
 from paxcast.models.annual.shocks import discount
 
-_FADE = 0.92
+_FADE, _OWN_FADE = 0.92, 0.8
 # Before any evidence: with no indicators to go by, or a base plus a share of the economy's growth.
 _USUAL_GROWTH = 0.03
 _BASE_GROWTH, _SHARE_OF_ECONOMY, _FASTEST_ECONOMY = 0.02, 0.5, 0.09
@@ -62,7 +62,7 @@ class Growth(AnnualModel):
         shared = series.median(rest, axis=0)
         trust = _trust(series.scatter(shared) ** 2, shared, _NETWORK_SPREAD**2 + _HUB_SPREAD**2 / len(rest))
         shared_drift = prior + trust * (series.recent_mean(shared, _FADE) - prior)
-        own, noise = series.recent_mean(rest - shared, _FADE), _variance(rest - shared)
+        own, noise = series.recent_mean(rest - shared, _OWN_FADE), _variance(rest - shared)
         own_drift = (own - np.median(own)) * _trust((noise + np.median(noise)) / 2, rest, _HUB_SPREAD**2)
         return cls(clean.level, clean.gap, shared_drift, own_drift, echo, drivers)
 

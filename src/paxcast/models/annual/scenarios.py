@@ -48,7 +48,7 @@ def scenario_indicators(table: pl.DataFrame, past: Panel, horizon: int) -> tuple
     if unused := [name for name in columns if name not in names]:
         notes.append(f"The scenario's {some_of(unused)} could not be used: the data has no history of that name.")
     if absent := [name for name in past.names if name not in names]:
-        notes.append(f"The scenario does not give {some_of(absent)}, so these follow their own trends.")
+        notes.append(f"The scenario does not give {some_of(absent)}, so these were projected.")
     last = int(table["year"].to_numpy().max())
     if last < cutoff + horizon:
         notes.append(f"The scenario ends in {last}. Its indicators were projected from there on.")

@@ -57,7 +57,8 @@ def discount(past: Panel) -> Discounted:
         widespread = past.years[year] == _PANDEMIC or (off[:, :1] < -limit).sum() > max(
             np.isfinite(off[:, 0]).sum() / 2, 2
         )
-        away = _spell_away(off, limit, last - year, widespread)
+        in_pandemic = (past.years[year] == _PANDEMIC) & (off[:, :1] < 0)
+        away = _spell_away(off, np.where(in_pandemic, _SMALLEST_JUMP, limit), last - year, widespread)
         span = reason[:, year : year + away.shape[1]]
         span[:] = np.where((reason[:, year : year + 1] == 0) & (span == 0), away, span)
 
