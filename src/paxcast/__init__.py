@@ -11,6 +11,7 @@ from paxcast.core.errors import DataError, MissingExtraError, OptionError, Paxca
 
 if TYPE_CHECKING:
     from paxcast.api.backtest import backtest
+    from paxcast.api.explore import explore
     from paxcast.api.forecast import forecast
     from paxcast.api.ingest import ingest
     from paxcast.core.forecast import Forecast
@@ -22,6 +23,7 @@ __all__ = [
     "OptionError",
     "PaxcastError",
     "backtest",
+    "explore",
     "forecast",
     "ingest",
 ]

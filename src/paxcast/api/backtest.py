@@ -14,6 +14,7 @@ from paxcast.api.compare import SettingsSource, Workshop
 from paxcast.api.horizon import Length, in_years, parse_horizon
 from paxcast.api.load import When, load_city, parse_when
 from paxcast.api.options import Options, Source, listed, settled
+from paxcast.api.results import Result, deliver
 from paxcast.api.sources import Tables, read_tables
 from paxcast.core.clock import DAY, stamp
 from paxcast.core.errors import DataError, OptionError
@@ -24,7 +25,7 @@ from paxcast.core.steps import Steps, cutoffs_between, reach_of, steps_from
 from paxcast.evaluate.backtest import BASELINE, Trial, scores
 from paxcast.evaluate.leaderboard import leaderboard
 from paxcast.evaluate.rows import check_size, chosen_series
-from paxcast.report.files import check_out, write_forecast
+from paxcast.report.files import check_out, check_report
 
 
 def backtest(
@@ -43,14 +44,16 @@ def backtest(
     settings: SettingsSource | None = None,
     cluster: str | None = None,
     out: str | Path | None = None,
+    report: str | Path | None = None,
     **options: Unpack[Options],
-) -> Forecast:
+) -> Result:
     """Fit on what precedes `start`, forecast up to `end` as the counts arrive, and score the forecasts.
 
     `start` and `end` are the flags --from and --to. Every other argument is the flag of the same name.
     """
     level, options, only, names = check_level(level), settled(options), listed(only), listed(model)
     check_out(out, data)
+    check_report(report, data)
     workshop = Workshop(tune, settings, cluster)
     is_year = str(start).strip().isdigit() and len(str(start).strip()) <= 4
     tables = read_tables(
@@ -81,9 +84,7 @@ def backtest(
         trials = workshop.replay(names or ["default"], past, steps, reach, refits, level, chosen_series(past, only))
         result = _backtest_city(past, trials, steps, refits, level)
         result.notes[:0] = city.notes + workshop.notes
-    if out is not None:
-        write_forecast(result, Path(out))
-    return result
+    return deliver(result, out, report)
 
 
 def plan_backtest(

@@ -14,6 +14,7 @@ from paxcast.api.horizon import Length, in_years, longest_reach, parse_horizon
 from paxcast.api.load import City, as_of_now, load_city, parse_when
 from paxcast.api.options import Options, Source, listed, reading_of, settled
 from paxcast.api.planning import adjustments, loads_ahead
+from paxcast.api.results import Result, deliver
 from paxcast.api.sources import Tables, read_tables
 from paxcast.core.clock import stamp
 from paxcast.core.errors import OptionError
@@ -25,7 +26,7 @@ from paxcast.evaluate.totals import totals
 from paxcast.models.forecaster import Forecaster
 from paxcast.models.spread import Estimates
 from paxcast.read import read_data, read_table
-from paxcast.report.files import check_out, write_forecast
+from paxcast.report.files import check_out, check_report
 
 
 def forecast(
@@ -43,14 +44,16 @@ def forecast(
     settings: SettingsSource | None = None,
     cluster: str | None = None,
     out: str | Path | None = None,
+    report: str | Path | None = None,
     **options: Unpack[Options],
-) -> Forecast:
+) -> Result:
     """Forecast from where `data` ends: entries and exits, OD or yearly volumes, as its columns say.
 
     Each argument is the flag of the same name. `Options` lists those for reading and context.
     """
     level, options, only = check_level(level), settled(options), listed(only)
     check_out(out, data)
+    check_report(report, data)
     workshop = Workshop(tune, settings, cluster)
     tables = read_tables(data, options)
     if tables.annual:
@@ -70,9 +73,7 @@ def forecast(
         forecaster = workshop.fit(model, past, reach, steps)
         result = forecast_city(city, past, forecaster, steps, level, chosen, factors, train_capacity)
         result.notes += workshop.notes
-    if out is not None:
-        write_forecast(result, Path(out))
-    return result
+    return deliver(result, out, report)
 
 
 def steps_ahead(past: Past, horizon: Length | None, options: Options) -> tuple[Steps, int]:

@@ -11,6 +11,8 @@ from paxcast.api.options import FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, only_flag, out_flag, show, source
 from paxcast.cli.models import workshop_flags
 
+report_flag = click.option("--report", metavar="FILE.html", help="Write a page of charts that opens offline.")
+
 
 @click.command()
 @data_argument
@@ -19,6 +21,7 @@ from paxcast.cli.models import workshop_flags
 @level_flag
 @only_flag
 @out_flag
+@report_flag
 @click.option("--adjust", metavar="FILE", help="Your own factors: station, start, end, factor.")
 @click.option("--train-capacity", type=float, metavar="N", help="OD: passengers a train, for the trains needed.")
 @click.option("--scenario", metavar="FILE", help="Annual: future indicators. [projected]")
@@ -45,6 +48,7 @@ def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @level_flag
 @only_flag
 @out_flag
+@report_flag
 @click.option("--known-indicators", is_flag=True, help="Annual: use the test years' true indicators.")
 @workshop_flags
 @flags(FLAGS)

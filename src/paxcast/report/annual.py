@@ -7,7 +7,15 @@ import polars as pl
 
 from paxcast.core.forecast import Forecast
 from paxcast.report import charts
-from paxcast.report.backtest import MEASURES, by_model, coverage_charts, interval_verdict, score_figures, whole_axis
+from paxcast.report.backtest import (
+    MEASURES,
+    by_model,
+    coverage_charts,
+    interval_verdict,
+    score_figures,
+    whole_axis,
+    winner,
+)
 from paxcast.report.charts import INK, ORANGE, Spec, axes, band, colour, line, lists_by, names_axis, nth_line
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Section, Table
 from paxcast.report.words import about
@@ -17,24 +25,35 @@ _SHOWN_INDICATORS, _TOLD = 12, 5
 
 
 def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
-    sizes = result.table.group_by(pl.col("hub").cast(pl.String)).agg(pl.col("median").mean())
-    hubs = sizes.sort("median", "hub", descending=[True, False])["hub"].to_list()
+    hubs, findings = _largest_first(result), annual_findings(result)
     control = Control("hub", "Hub", hubs)
     explained = _indicators(result, hubs)
     sections = [Section("hubs", "Hubs" if len(hubs) > 1 else "Passengers", [_fan(result, hubs)], [control])]
     sections += [Section("indicators", "Indicators", explained, [control])] * bool(explained)
     if not result.scores:
-        return Page(title, subtitle, [*sections, _figures(result, hubs)], _growth(result, hubs))
+        return Page(title, subtitle, [*sections, _figures(result, hubs)], findings)
     best = result.scores["overall"].row(0, named=True)
-    findings = [interval_verdict(best["coverage"], result.level)]
     figures = score_figures(best, result.level)
     if (typical := best["median_hub_mape"]) is not None:
-        head = f"{best['model']} did best" if len(result.scores["overall"]) > 1 else f"The {best['model']} model"
-        findings.insert(0, Finding(head, f"It missed the median hub's passengers by {typical:.1f}% on average."))
         figures.insert(0, Figure(f"{typical:.1f}%", "MAPE of the median hub"))
     leaderboard = Section("leaderboard", "Leaderboard", [Table("", result.scores["overall"], MEASURES)])
     coverage = Section("coverage", "Intervals", coverage_charts(result, {"step": "Years ahead", "year": "Year"}))
     return Page(title, subtitle, [leaderboard, _errors(result), coverage, *sections], findings, figures)
+
+
+def annual_findings(result: Forecast) -> list[Finding]:
+    if not result.scores:
+        return _growth(result, _largest_first(result))
+    best = result.scores["overall"].row(0, named=True)
+    found = [interval_verdict(best["coverage"], result.level)]
+    if (typical := best["median_hub_mape"]) is not None:
+        found.insert(0, Finding(winner(result), f"It missed the median hub's passengers by {typical:.1f}% on average."))
+    return found
+
+
+def _largest_first(result: Forecast) -> list[str]:
+    sizes = result.table.group_by(pl.col("hub").cast(pl.String)).agg(pl.col("median").mean())
+    return sizes.sort("median", "hub", descending=[True, False])["hub"].to_list()
 
 
 def history_line(history: pl.DataFrame, hubs: list[str]) -> Spec:

@@ -44,12 +44,17 @@ def backtest_page(result: Forecast, title: str, subtitle: str) -> Page:
     ]
     figures = [Figure(f"{best['mae']:,.2f}", f"MAE, passengers {per(result.past.clock.width)}")]  # type: ignore[union-attr]
     figures += score_figures(best, result.level)
-    return Page(title, subtitle, sections, _verdicts(result, best, misses), figures)
+    return Page(title, subtitle, sections, backtest_findings(result), figures)
 
 
 def score_figures(best: dict[str, Any], level: float) -> list[Figure]:
     labels = {"wmape": "WMAPE", "coverage": f"inside the {level:g}% interval", "bias": "bias"}
     return [Figure(f"{best[name]:z.1f}%", label) for name, label in labels.items() if best[name] is not None]
+
+
+def winner(result: Forecast) -> str:
+    models = result.scores["overall"]["model"]
+    return f"The {models[0]} model" + f" did best of {len(models)}" * (len(models) > 1)
 
 
 def interval_verdict(coverage: float, level: float) -> Finding:
@@ -59,12 +64,16 @@ def interval_verdict(coverage: float, level: float) -> Finding:
     return Finding("The intervals were cautious" if coverage > level + 5 else "The intervals held", text)
 
 
-def _verdicts(result: Forecast, best: dict[str, Any], misses: pl.DataFrame) -> list[Finding]:
+def backtest_findings(result: Forecast) -> list[Finding]:
+    best = result.scores["overall"].row(0, named=True)
+    misses = _worst_misses(result, result.table.filter(model=best["model"]))
     text = f"It missed by {best['mae']:,.1f} passengers a slot on average"
     if best["skill"] is not None and abs(best["skill"]) >= 0.05:
         text += f", {abs(best['skill']):.0f}% {'less' if best['skill'] > 0 else 'more'} than the usual day alone"
-    head = f"{best['model']} did best" if len(result.scores["overall"]) > 1 else f"The {best['model']} model"
-    found = [Finding(head, f"{text}.", (best["skill"] or 0) < -0.05), interval_verdict(best["coverage"], result.level)]
+    found = [
+        Finding(winner(result), f"{text}.", (best["skill"] or 0) < -0.05),
+        interval_verdict(best["coverage"], result.level),
+    ]
     steps = result.scores["step"].filter(model=best["model"])
     if len(steps) > 1:
         text = (

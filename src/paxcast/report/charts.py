@@ -83,12 +83,15 @@ def time_axis(times: np.ndarray, width: int) -> Spec:
         return {"type": "date", "hoverformat": "%a %-d %b %Y"}
     gaps = np.flatnonzero(np.diff(times) > width)
     breaks = [{"bounds": ends} for ends in zip(iso(times[gaps] + width), iso(times[gaps + 1]), strict=True)]
-    long = times[-1] - times[0] > 6 * DAY
     return {
         "type": "date",
         "rangebreaks": breaks,
-        "tickformat": "%a\n%-d %b" if long else "%H:%M\n%a %-d %b",
+        "tickformatstops": [
+            {"dtickrange": [None, DAY * 60_000 - 1], "value": "%H:%M\n%a"},
+            {"dtickrange": [DAY * 60_000, None], "value": "%a\n%-d %b"},
+        ],
         "tickangle": 0,
+        **({"nticks": int((times[-1] - times[0]) // DAY) + 1} if 2.5 * DAY < times[-1] - times[0] < 7 * DAY else {}),
         "hoverformat": "%a %-d %b %H:%M",
     }
 
@@ -111,7 +114,7 @@ def shades(title: Any, low: Any, high: Any, scale: Any = MORE) -> Spec:
     return {"colorscale": scale, "cmin": low, "cmax": high, "colorbar": titled(title)}
 
 
-def heat_map(title: str, x: Spec, y: Spec, z: Any, colours: Spec, hover: str = "%{y}<br>%{x}", **more: Any) -> Chart:
+def heat_map(title: str, x: Spec, y: Spec, z: Any, colours: Any, hover: str = "%{y}<br>%{x}", **more: Any) -> Chart:
     """`x` and `y` are axes, each with its `labels`."""
     trace = {"type": "heatmap", "x": x.pop("labels"), "y": y.pop("labels"), "z": z, "coloraxis": "coloraxis"}
     trace |= {"hoverongaps": False, "hovertemplate": hover + "<br><b>%{z:,.2~f}</b><extra></extra>"}

@@ -12,13 +12,12 @@ import polars as pl
 from paxcast.core.clock import DAY, ServiceClock, moments, stamps
 from paxcast.core.forecast import Forecast
 from paxcast.core.past import Past
-from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, zeroed
-from paxcast.models.baselines import UsualDay
+from paxcast.models.arrays import divide, median, zeroed
 from paxcast.report.maps import along_links, station_labels
 from paxcast.report.page import Control
 from paxcast.report.words import FLOWS
 
+_LIKE_DAYS = 7
 CELLS = 200_000
 """The most numbers in one array of a page. Whatever is larger is summed or cut, and the page says how."""
 
@@ -43,9 +42,15 @@ def lay_out(rows: pl.DataFrame, past: Past, times: np.ndarray, columns: Sequence
 
 
 def usual_on(past: Past, positions: np.ndarray) -> np.ndarray:
-    """The usual day of past slots, as it stood on each one's morning."""
-    mornings = past.clock.start_of(0) + positions // past.clock.slots * DAY
-    return UsualDay().predict(past, Steps(past.clock, mornings, positions, np.ones_like(positions)))
+    """For past slots, the median of the last days of their kind: an event among those days does not show in it."""
+    clock, counted = past.clock, past.days_with_counts
+    day, slot = np.divmod(positions, clock.slots)
+    kinds, wanted = (past.context.calendar.describe(clock.first_day + days) for days in (counted, day))
+    usual = np.full((len(positions), past.counts.series), np.nan, np.float32)
+    for one, first in zip(*np.unique(day, return_index=True), strict=True):
+        like = counted[(kinds == wanted[first]) & (counted < one)][-_LIKE_DAYS:]
+        usual[day == one] = median(past.counts.values[like[:, None], slot[day == one]])
+    return usual
 
 
 def last_served(past: Past, before: int, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.network import Network
-from paxcast.report.charts import GREY, INK, Spec, line
+from paxcast.report.charts import GREY, INK, line
 from paxcast.report.page import Chart
 
 NO_MAP = "For a map, give --stations with lat and lon, --links or --gtfs."
@@ -37,6 +37,10 @@ def along_links(linked: np.ndarray) -> np.ndarray:
         order = np.append(order, depth_first_order(graph, starts[0], directed=False, return_predecessors=False))
         starts = starts[~np.isin(starts, order)]
     return np.append(order, np.flatnonzero(~linked.any(1)))
+
+
+def has_map(network: Network) -> bool:
+    return bool(network.linked.any() or np.isfinite(network.numbers("lat") + network.numbers("lon")).any())
 
 
 def places(network: Network) -> tuple[np.ndarray, str] | None:
@@ -71,7 +75,7 @@ def schematic(linked: np.ndarray) -> np.ndarray:
 
 
 def network_map(
-    network: Network, stations: Sequence[str], sizes: Any, most: float, tints: Any, colours: Spec, hover: str
+    network: Network, stations: Sequence[str], sizes: Any, most: float, tints: Any, colours: Any, hover: str
 ) -> Chart | None:
     """Circles whose areas are `sizes`, up to `most`. `hover` may use `%{marker.size}` and `%{marker.color}`."""
     if (placed := places(network)) is None:
@@ -80,7 +84,7 @@ def network_map(
     ends = points[np.argwhere(np.triu(network.linked))]
     tracks = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], 1).reshape(-1, 2)
     own = points[network.index(pl.Series(stations, dtype=pl.String))]
-    labels, widest = station_labels(network), np.clip(330 / np.sqrt(len(network)), 20, 44)
+    labels, widest = station_labels(network), np.clip(420 / np.sqrt(len(network)), 30, 60)
     marker = {"size": sizes, "sizemode": "area", "sizeref": 2 * max(most, 1) / widest**2, "sizemin": 2}
     marker |= {"color": tints, "coloraxis": "coloraxis", "opacity": 0.95, "line": {"color": INK, "width": 0.6}}
     circles = {"x": own[:, 0], "y": own[:, 1], "text": [labels[name] for name in stations], "marker": marker}

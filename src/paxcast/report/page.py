@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Control:
-    """Controls of one name move together, wherever they are on the page."""
+    """Controls of one name move together, wherever they are on the page, and start where the first of them does."""
 
     name: str
     label: str
@@ -105,7 +105,7 @@ class Page:
     def body(self) -> str:
         """The inside of <main>. A live page hands a new one to `paxcast.show`."""
         charts = [block for section in self.sections for block in section.blocks if isinstance(block, Chart)]
-        controls = {control.name: control for section in self.sections for control in section.controls}
+        controls = {control.name: control for section in self.sections[::-1] for control in section.controls}
         packer = _Packer()
         payload = {
             "charts": [packer.plain({"data": c.traces, "layout": c.layout, "click": c.click}) for c in charts],

@@ -9,12 +9,12 @@ import numpy as np
 
 from paxcast.core.forecast import Forecast
 from paxcast.report import unusual
-from paxcast.report.annual import annual_page
-from paxcast.report.backtest import backtest_page
+from paxcast.report.annual import annual_findings, annual_page
+from paxcast.report.backtest import backtest_findings, backtest_page
 from paxcast.report.grids import Ahead
 from paxcast.report.maps import NO_MAP
 from paxcast.report.openings import opening_sections
-from paxcast.report.page import Figure, Page
+from paxcast.report.page import Figure, Finding, Page
 from paxcast.report.pairs import loads_section, matrix_section, pair_section
 from paxcast.report.stations import overview_sections, station_section
 from paxcast.report.summary import headline
@@ -34,15 +34,23 @@ def page_of(result: Forecast, title: str | None = None, simulated: bool = False)
     return replace(page, notes=[*result.notes, *page.notes], simulated=simulated)
 
 
+def findings_of(result: Forecast) -> list[Finding]:
+    """What the page says first, in words."""
+    if result.job == "annual":
+        return annual_findings(result)
+    return backtest_findings(result) if result.scores else unusual.findings(result)
+
+
 def _forecast_page(result: Forecast, title: str, subtitle: str) -> Page:
     # The bounds of pairs do not add up to a station's.
     ahead = Ahead.of(result, [*unusual.COLUMNS, *(() if result.job == "od" else ("median", "lower", "upper"))])
-    findings, overview = unusual.findings_ahead(ahead), overview_sections(ahead)
+    findings = unusual.findings_ahead(ahead)
+    news = next((finding.choose for finding in findings if finding.choose), {})
+    overview = overview_sections(ahead)
     if result.job == "od":
         sections = [matrix_section(ahead), pair_section(ahead, result.table), *loads_section(ahead)]
-        overview[0].note = overview[0].note.replace(" Click one to see it alone.", "")
     else:
-        sections = [station_section(ahead, next((finding.choose for finding in findings if finding.choose), {}))]
+        sections = [station_section(ahead, news)]
     sections += [*overview, *opening_sections(ahead)]
     notes = [NO_MAP] * (len(overview) == 1)
     return Page(title, subtitle, sections, findings, _key_figures(ahead), notes, lead="What is unusual ahead")

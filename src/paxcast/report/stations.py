@@ -52,7 +52,7 @@ def history_length(past: Past, steps: int) -> int:
 def station_section(ahead: Ahead, start: dict[str, str]) -> Section:
     past, stations = ahead.past, ahead.stations
     clock, room = past.clock, max(24, CELLS // ahead.grids["mean"][..., 0].size)
-    positions = last_served(past, past.cutoff, min(history_length(past, len(ahead.times)), room // 3))
+    positions = last_served(past, past.cutoff, min(history_length(past, len(ahead.times)), room // 2))
     shown = min(len(ahead.times), room - len(positions), room if clock.daily else MOST_DAYS * clock.slots)
     values = {name: ahead.grids[name][..., :shown] for name in ("median", "lower", "upper", "usual")}
     values["forecast"] = values.pop("median")
@@ -135,20 +135,20 @@ def overview_sections(ahead: Ahead) -> list[Section]:
         slot_axis(times, width, past),
         names_axis(labels=stations.labels, tickfont={"size": 10}),
         Pick(np.stack([mean, apart]), "measure", "direction"),
-        colours,  # type: ignore[arg-type]
+        colours,
         height=int(np.clip(110 + 14 * len(stations.names), 220, 640)),
         click="station",
     )
     measure = Control("measure", "Measure", ["Passengers", "Against usual"], "buttons")
     ordered = "in order along the lines" if past.context.network.linked.any() else "busiest first"
-    note = f"A row for each station, {ordered}. Click one to see it alone.{pooling}"
+    note = f"A row for each station, {ordered}.{pooling}" + " Click one to see it alone." * (not past.counts.pairs)
     sections = [Section("heat", "Heat map", [heat], [stations.direction(), measure], note)]
-    sizes, tints = (Pick(zeroed(grid).transpose(0, 2, 1), "direction", "time") for grid in (mean, apart))
-    hover = f"%{{marker.size:,.0f}} {per(clock.width)}<br>%{{marker.color:+.0f}}% against usual"
-    diverging = shades(versus, -_APART, _APART, charts.LESS_OR_MORE)
-    if chart := network_map(past.context.network, stations.names, sizes, np.nanmax(mean), tints, diverging, hover):
+    by_time = zeroed(np.stack([mean, apart])).transpose(0, 1, 3, 2)
+    sizes, tints = Pick(by_time[0], "direction", "time"), Pick(by_time, "measure", "direction", "time")
+    hover = f"%{{marker.size:,.0f}} {per(clock.width)}"
+    if chart := network_map(past.context.network, stations.names, sizes, np.nanmax(mean), tints, colours, hover):
         chart.click = "station"
         slider = Control("time", "Time", slot_names(times, width), "slider", int(np.nansum(mean[0], 0).argmax()))
         note = f"A circle's area is its passengers: the largest is {np.nanmax(mean):,.0f} {per(clock.width)}.{pooling}"
-        sections.append(Section("map", "Map", [chart], [stations.direction(), slider], note))
+        sections.append(Section("map", "Map", [chart], [stations.direction(), measure, slider], note))
     return sections

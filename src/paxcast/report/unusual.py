@@ -57,7 +57,11 @@ def _when(ahead: Ahead, first: int, last: int) -> str:
 
 def _against(mean: float, usual: float) -> str:
     if mean >= 2 * usual:
-        return f"{mean / usual:.1f} times the usual {about(usual)}" if usual >= 1 else "where there are usually none"
+        return (
+            f"{mean / usual:.{int(mean < 10 * usual)}f} times the usual {about(usual)}"
+            if usual >= 1
+            else "where there are usually none"
+        )
     return f"{abs(mean / usual - 1):.0%} {'above' if mean > usual else 'below'} the usual {about(usual)}"
 
 
@@ -148,7 +152,7 @@ def _station_spells(ahead: Ahead, grids: dict[str, np.ndarray], tide: np.ndarray
         parts = {name: row[name] for name in CAUSES if name in row}
         why = _why(ahead, parts, row["first"], row["last"], stations.names[row["station"]])
         text = f"{about(row['mean'])} {flow.lower()}, {_against(row['mean'], row['usual'])}.{why}"
-        head = f"{label}, {_when(ahead, row['first'], row['last'])}"
+        head = f"{'Station ' * label.isdigit()}{label}, {_when(ahead, row['first'], row['last'])}"
         found.append(Finding(head, text, row["gap"] > 0, {"station": label, "direction": flow}))
     rest = spells.join(told, on="spell", how="anti", maintain_order="left")
     if len(rest):

@@ -64,7 +64,7 @@ def cells(column: pl.Series) -> list[str]:
         sizes = column.abs().drop_nulls().drop_nans().to_numpy()
         size = np.median(sizes) if len(sizes) else 0
         whole = size >= 200 or (sizes % 1 == 0).all()
-        places = 3 if column.name == "r2" else 0 if whole else 1 if size >= 2 else 2
+        places = 3 if column.name == "r2" else 0 if whole else 1 if size >= 50 else 2
         return ["" if value is None or value != value else f"{value:z,.{places}f}" for value in column]
     if column.dtype == pl.Datetime:
         column = column.dt.strftime("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00" * bool((column.dt.hour() == 0).all()))

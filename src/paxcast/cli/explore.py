@@ -1,0 +1,46 @@
+"""`paxcast explore`."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import paxcast
+from paxcast.api.options import FLAGS
+from paxcast.cli.flags import data_argument, flags, json_flag, source
+
+
+@click.command()
+@data_argument
+@click.option("--report", "--out", "report", metavar="FILE.html", help="The page to write. [NAME.explore.html, here]")
+@click.option("--widths/--no-widths", default=True, help="Backtest slots of 15, 30 and 60 minutes. [yes]")
+@flags(FLAGS)
+@json_flag
+def explore(data: tuple[str, ...], report: str | None, as_json: bool, **options: Any) -> None:
+    """Look at the data: faults, rhythms, types and maps, on one page."""
+    from paxcast.report.explore import survey_findings, survey_headline
+
+    name = re.sub(r"[^\w.-]+", "", Path(data[0]).resolve().stem) or "data"
+    found = paxcast.explore(source(data), report=report or f"{name}.explore.html", **options)
+    headline, findings = survey_headline(found), survey_findings(found)
+    if as_json:
+        said = {"job": found.job, "headline": headline, "findings": [asdict(finding) for finding in findings]}
+        click.echo(
+            json.dumps(said | {"notes": found.notes, "files": [str(found.files[0])]}, indent=2, ensure_ascii=False)
+        )
+        return
+    lines = [
+        *found.notes,
+        "",
+        headline,
+        *(f"  {one.head}. {one.text}" for one in findings),
+        "",
+        f"Wrote {found.files[0]}",
+    ]
+    # Control characters in a name must not reach the terminal.
+    click.echo("\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in lines))
