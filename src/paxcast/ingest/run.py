@@ -74,10 +74,11 @@ def ingest_records(
             if rejects:
                 _write_rejects(rejects, [each.rejects for each in counted if each.rejects], files)
             commit(folder, staged)
-    except OSError as error:
-        raise OptionError(
-            f"Cannot write to {out}: {error.strerror or error}. Free some space or choose another --out."
-        ) from error
+    except (OSError, pl.exceptions.ComputeError) as error:
+        if not isinstance(error, OSError) and "os error" not in str(error):
+            raise
+        cause = getattr(error, "strerror", None) or str(error).rpartition("error: ")[2]
+        raise OptionError(f"Cannot write to {out}: {cause}. Free some space or choose another --out.") from error
     read = sum(piece.records for day in pieces.values() for piece in day)
     return Ingestion(folder, manifest, read, sum(each.already_there for each in counted), notes)
 

@@ -18,14 +18,17 @@ def are_counters(table: pl.DataFrame, gate: list[str], side: str, by_gate: bool)
     level = pl.col(side).cast(pl.Float64)
     changes = table.drop_nulls(side).sort("time").select("time", level, change=level.diff().over(gate))
     changes = changes.filter(pl.col("change") != 0)
-    if len(changes) < 2:
+    change = pl.col("change")
+    if len(changes) < 3 or not (changes["change"] > 0).any():
         return False
     rises = (changes["change"] > 0).sum() / len(changes)
     if rises >= 0.9 and len(changes) >= 100 and changes["time"].dt.date().n_unique() > 2:
         return True
-    resets_only = changes.select(((pl.col("change") > 0) | (level < -pl.col("change") / 10)).all()).item()
-    towering = changes.select(level.max() > 10 * pl.col("change").filter(pl.col("change") > 0).median()).item()
-    return bool(resets_only and towering and rises >= 0.6 and (by_gate or rises < 1) and len(changes) < 100)
+    # A few readings must also tower over their steps, and fall only to next to nothing.
+    resets_only = ((change > 0) | (level < -change / 10)).all()
+    towering = level.max() >= pl.max_horizontal(1000, 10 * change.filter(change > 0).median())
+    telling = by_gate or rises < 1 or len(changes) >= 8
+    return telling and rises >= 0.6 and changes.select(resets_only & towering).item()
 
 
 def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> pl.DataFrame:

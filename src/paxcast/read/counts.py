@@ -160,16 +160,18 @@ def _lengthen(
 def _without_longer_periods(table: pl.DataFrame, remarks: Remarks) -> pl.DataFrame:
     """Leave out all-day or peak rows that stand beside the finer rows they sum."""
     before = len(table)
+    series = [name for name in ("station", "origin", "destination") if name in table.columns]
     if "dated" in table.columns and not table["dated"].all():
         value = next(name for name in _VALUES if name in table.columns and table[name].count())
         timed = table.filter(~pl.col("dated"))
         # Some programs write midnight as a bare date. Then no row says 00:00, and the counts are a night's.
         says_midnight = (timed["time"] == timed["time"].dt.truncate("1d")).any()
-        if says_midnight or table.filter("dated")[value].sum() > 0.9 * timed[value].sum():
+        alone = table.filter("dated")
+        same_day = timed.with_columns(pl.col("time").dt.truncate("1d")).join(alone, on=[*series, "time"], how="semi")
+        if says_midnight or alone[value].sum() >= 0.9 * same_day[value].sum() > 0:
             table = timed
     if "length" in table.columns and table["length"].n_unique() > 1:
         usual = table["length"].drop_nulls().mode().min()
-        series = [name for name in ("station", "origin", "destination") if name in table.columns]
         ordered = table.with_row_index(ROW).sort("time", "length", descending=[False, True])
         follows = pl.col("time").shift(-1).over(series or pl.lit(0)) < pl.col("time") + pl.col("length")
         covers = (pl.col("length") > usual) & (follows | (pl.col("length") >= timedelta(hours=12) + usual))  # type: ignore[operator]

@@ -9,7 +9,7 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.header import UNNAMED
-from paxcast.read.names import BUS, KNOWN, NAMES, TOP_UP, TOTAL, bare, listed, match, side_in
+from paxcast.read.names import BUS, ENTRY, EXIT, KNOWN, NAMES, RAIL, TOP_UP, TOTAL, bare, listed, match, side_in
 from paxcast.read.reading import Job, Reading
 from paxcast.read.sheets import Sheet
 from paxcast.read.times import TIME_PARTS, clock_seconds, is_clock, moments, stamps, time_columns, years
@@ -77,7 +77,12 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
     given = {count: reading.columns["passengers"], **reading.columns} if "passengers" in reading.columns else None
     found |= match(rest, [count], given or reading.columns)
     counted = found.keys() & {"inflow", "outflow", count}
-    if direction := _direction(sheet, [name for name in rest if name not in found.values()], reading):
+    if direction := _direction(
+        sheet,
+        [name for name in rest if name not in found.values()],
+        reading,
+        not od and not found.keys() & {"inflow", "outflow"},
+    ):
         found["direction"] = direction
     if ("card" in found and not found.keys() & {"inflow", "outflow"}) or (
         found.keys() & {"entry_time", "exit_time"} and not counted
@@ -175,26 +180,27 @@ def _unlabelled_time(sheet: Sheet, found: dict[str, str]) -> str | None:
     return dated[0] if len(dated) == 1 else None
 
 
-def _direction(sheet: Sheet, columns: list[str], reading: Reading) -> str | None:
+def _direction(sheet: Sheet, columns: list[str], reading: Reading, needed: bool) -> str | None:
     """The column of entries and exits: by the user's word, else by its values, likely names first."""
     named = match(columns, ["direction"], reading.columns).get("direction")
     if "direction" in reading.columns and (named or reading.columns["direction"].lower() == "none"):
         return named
-    for name in sorted(columns, key=lambda name: name != named):
-        if name == named or (sheet.head.schema[name] in (pl.String, pl.Categorical, pl.Enum) and len(columns) < 40):
-            words = as_text(sheet.head[name].unique()).drop_nulls().head(50).to_list()
-            plain = Reading()
-            sides = [word for word in words if side_of(word, reading if name == named else plain) and len(word) > 1]
-            if name == named and any(side_of(word, reading) or bare(word) in BUS | TOP_UP for word in words):
-                return name
-            if sides and len(words) <= 8 and bare(name) not in NAMES["mode"] + NAMES["gate"]:
-                return name
-            if name == named and 0 < len(words) <= 4 and all(re.fullmatch(r"\d+|true|false", word) for word in words):
-                raise DataError(
-                    f"{sheet.label} has the codes {listed(sorted(words))} under {name}. Say which is which, like "
-                    "--entry-code 1 --exit-code 0, or give --column direction=none if they are not entries and exits."
-                )
-    return None
+    texts = [name for name in columns[:40] if sheet.head.schema[name] in (pl.String, pl.Categorical, pl.Enum)]
+    others = [name for name in texts if name != named and bare(name) not in NAMES["mode"] + NAMES["gate"]]
+    words = {name: as_text(sheet.head[name].unique()).drop_nulls().head(50) for name in [named, *others] if name}
+    bares = {name: set(map(bare, found)) for name, found in words.items()}
+    if named and any(side_of(word, reading) or bare(word) in BUS | TOP_UP for word in words[named]):
+        return named
+    for name in others if needed else ():
+        if len(words[name]) <= 12 and any(len(word) > 1 or not word.isascii() for word in bares[name] & (ENTRY | EXIT)):
+            return name
+    if needed and named and 0 < len(words[named]) <= 4 and words[named].str.contains(r"^(\d+|true|false)$").all():
+        raise DataError(
+            f"{sheet.label} has the codes {listed(sorted(words[named]))} under {named}. Say which is which, like "
+            "--entry-code 1 --exit-code 0, or give --column direction=none if they are not entries and exits."
+        )
+    # Where nobody taps out, a column may only tell rail from bus.
+    return next((name for name in others if needed and bares[name] & RAIL and bares[name] & (BUS | TOP_UP)), None)
 
 
 def _stamped_to_the_second(sheet: Sheet, time: dict[str, str], reading: Reading) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 
 import polars as pl
 
@@ -97,14 +98,34 @@ class RecordFile:
         if "card" not in self.layout.columns:
             return {"card": self._whole_rows(batch, key), "anonymous": pl.repeat(True, len(batch), eager=True)}
         written = batch[self.layout.columns["card"]]
-        text = written.str.strip_chars() if written.dtype == pl.String else as_text(written)
+        plain = written.dtype == pl.String and not self._cards_need_tidying
+        text = written.str.strip_chars() if plain else as_text(written)
         cards = text.hash(key)
         anonymous = text.is_null()
         if (text.str.len_bytes().min() or 0) <= max(map(len, _NO_CARD)):  # type: ignore[operator]
             anonymous |= text.is_in(_NO_CARD).fill_null(False)
+        if self._shared_cards:
+            anonymous |= text.is_in(self._shared_cards).fill_null(False)
         if anonymous.any():
             cards = cards.scatter(anonymous.arg_true(), self._whole_rows(batch.filter(anonymous), key))
         return {"card": cards, "anonymous": anonymous}
+
+    @cached_property
+    def _cards_need_tidying(self) -> bool:
+        cards = self.sheet.head[self.layout.columns["card"]].cast(pl.String)
+        if cards.str.contains(r"^\d[.,]\d+E\+\d\d$").any():
+            raise DataError(
+                f"A spreadsheet has rounded the card numbers in {self.sheet.label} to the form 1.23E+15, so cards "
+                "cannot be told apart. Export it again, or give --column card=none for flows without pairing."
+            )
+        return bool(cards.str.contains(r"""\.0+$|^\s*["']""").any())
+
+    @cached_property
+    def _shared_cards(self) -> list[str]:
+        """Some systems give every paper ticket one number, such as 0000."""
+        cards = as_text(self.sheet.head[self.layout.columns["card"]]).alias("card")
+        counts = cards.filter(cards.str.contains(r"(?i)^(0+|9{4,}|f{4,}|[x*]+|-1|unknown|cash)$")).value_counts()
+        return counts.filter(pl.col("count") >= 50)["card"].to_list()
 
     def _whole_rows(self, batch: pl.DataFrame, key: int) -> pl.Series:
         cells = (

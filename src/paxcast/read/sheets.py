@@ -40,6 +40,8 @@ _LARGE_ROWS = 1_000_000
 _TEXT, _PARQUET, _WORKBOOK = (".csv", ".tsv", ".txt", ".gz"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 
+_PROSE = r"^[#*†(`]|^\D+[:：]|^\D+( \S+){4}|(?i)^(\d+ rows|generated|exported|printed|page \d|end of)"
+
 Opener = Callable[[], IO[bytes]]
 
 
@@ -76,7 +78,8 @@ class Sheet:
         cells = [table[name] for name in self.columns]
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         header_again = pl.all_horizontal(cell.eq_missing(cell.name) for cell in cells[-2:])
-        return table.filter(filled > 0, ~header_again)
+        footnote = (filled == 1) & cells[0].str.contains(_PROSE).fill_null(False) & (len(cells) > 1)
+        return table.filter(filled > 0, ~header_again, ~footnote)
 
 
 def open_sheets(source: Source, reading: Reading, *, may_be_empty: bool = False) -> list[Sheet]:
@@ -196,11 +199,13 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         frame = frame.reset_index(names=[name or "time" for name in frame.index.names], allow_duplicates=True)
     columns: dict[str, pl.Series] = {}
     for name, values in frame.items():
-        if zone := getattr(values.dtype, "tz", None):
-            instants = pl.Series(values.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-            named = "/" in str(zone) or str(zone) == "UTC"
-            column = instants.dt.convert_time_zone(str(zone)) if named else pl.Series(values.dt.tz_localize(None).array)
-        elif values.dtype.kind in "iufM":
+        zone = str(getattr(values.dtype, "tz", None) or "")
+        if zone == "UTC" or ("/" in zone and "(" not in zone):
+            instants = pl.Series(values.dt.tz_convert(None).to_numpy("datetime64[us]"))
+            column = instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        elif values.dtype.kind == "M":
+            column = pl.Series(values.dt.tz_localize(None).to_numpy("datetime64[us]"))
+        elif values.dtype.kind in "iuf":
             column = pl.Series(values.to_numpy(), nan_to_null=True)
         else:
             codes, distinct = values.factorize()
@@ -236,17 +241,19 @@ def _text(opener: Opener, label: str, title: str, reading: Reading) -> Sheet:
 
     with _unreadable(label):
         with opener() as stream:
-            sample = stream.read(BLOCK_BYTES)
-        # Plain ASCII lines say nothing about the encoding, and a file may have thousands before its first accent.
-        telling = sample[:100] if sample.isascii() else _telling(sample)
-        encoding = reading.encoding or chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
+            sample = _whole_lines(stream, BLOCK_BYTES // 4)
+        encoding = reading.encoding or chardet.detect(_telling(sample), include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise DataError(f"{label} is not text. Give a CSV, Parquet or Excel file, with that extension.")
         encoding = "utf-8" if encoding == "ascii" else encoding
         with io.TextIOWrapper(opener(), encoding) as text:
             lines = list(islice(iter(partial(text.readline, 1 << 20), ""), HEAD_ROWS))
             decode = encoding.lower() not in ("utf-8", "utf-8-sig") or text.newlines == "\r"
-        dialect = clevercsv.Sniffer().sniff("".join(lines[:60]), delimiters=list(",;\t|")) if lines else None
+        dialect = (
+            clevercsv.Sniffer().sniff("".join(lines[:60]).replace("\0", ""), delimiters=list(",;\t|"))
+            if lines
+            else None
+        )
         separator = (dialect and dialect.delimiter) or ","
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows, ends = [], []
@@ -262,11 +269,10 @@ def _text(opener: Opener, label: str, title: str, reading: Reading) -> Sheet:
 
 
 def _telling(sample: bytes) -> bytes:
-    if b"\0" in sample[:200]:
-        return sample[:_SAMPLE_BYTES]
-    return (
-        b"".join(islice((line for line in sample.splitlines(keepends=True)[:-1] if not line.isascii()), 500)) or sample
-    )
+    """Plain ASCII lines say nothing of the encoding, and a file may have thousands before its first accent."""
+    if sample.isascii() or b"\0" in sample[:200]:
+        return sample[:1000]
+    return b"".join(islice((line for line in io.BytesIO(sample) if not line.isascii()), 500))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from paxcast.read.times import (
     strict_moments,
     time_columns,
 )
-from paxcast.read.values import as_text, labelled, mostly_numbers, refuse, with_numbers
+from paxcast.read.values import as_text, mostly_numbers, refuse, with_numbers, without_totals
 
 # Kind -> the columns it needs, and those it may have.
 _COLUMNS = {
@@ -79,9 +79,7 @@ def _listed(kind: str, sheet: Sheet, reading: Reading) -> Read:
     for plain in needed:
         if plain not in found:
             raise missing(sheet, plain)
-    table = sheet.load()
-    if len(needed) > 1 or kind == "calendar":
-        table = labelled(table, [found[plain] for plain in needed], [], repeat=False)
+    table = without_totals(sheet.load(), [found[needed[0]]])
     numbers = [found[plain] for plain in _NUMBERS if plain in found]
     table = with_numbers(sheet, table, numbers, reading)
     day = match([name for name in sheet.columns if name not in found.values()], ["date"], reading.columns)
@@ -181,7 +179,7 @@ def _weather(sheet: Sheet, reading: Reading) -> Read:
     if not parts:
         raise missing(sheet, "time", "time or date")
     others = [name for name in sheet.columns if name not in found.values() and not name.startswith(UNNAMED)]
-    table = labelled(sheet.load(), list(parts.values()), others)
+    table = sheet.load()
     # Open-Meteo puts a second table, of days, under that of hours.
     again = table[next(iter(parts.values()))].cast(pl.String).eq_missing("time").arg_true()
     table = table.head(again[0]) if len(again) else table

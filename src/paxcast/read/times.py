@@ -15,7 +15,7 @@ from paxcast.core.errors import DataError
 from paxcast.read.names import BLANK
 from paxcast.read.reading import Reading
 from paxcast.read.sheets import Sheet
-from paxcast.read.values import among, as_text, factorise, refuse
+from paxcast.read.values import among, as_text, factorise, mostly_numbers, refuse
 
 MOMENT = pl.Datetime("us")
 TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day")
@@ -141,7 +141,9 @@ def _seconds() -> pl.Expr:
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
     minute = minute.fill_null(0)
-    return pl.when(hour < 48, minute < 60, second < 61).then(hour * 3600 + minute * 60 + second)
+    return pl.when(hour < pl.when(pl.col("minute").is_null()).then(31).otherwise(48), minute < 60, second < 61).then(
+        hour * 3600 + minute * 60 + second
+    )
 
 
 def _after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
@@ -258,7 +260,9 @@ def is_clock(values: pl.Series) -> bool:
 def time_columns(head: pl.DataFrame, found: Mapping[str, str]) -> dict[str, str]:
     """The columns that together give a row's time, by the part each plays. Empty if none holds a date."""
     parts = {part: found[part] for part in TIME_PARTS if part in found}
-    if "time" in parts and is_clock(head[parts["time"]]):
+    # With no date beside it, 45365 is a spreadsheet's day number and not 04:53:65.
+    timed = "time" in parts and (parts.keys() & {"date", "day"} or not mostly_numbers(head[parts["time"]]))
+    if timed and is_clock(head[parts["time"]]):
         parts["hour"] = parts.pop("time")
     if {"year", "month", "day"} <= parts.keys() and not {"time", "date"} & parts.keys():
         return parts

@@ -28,7 +28,7 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_integer():
         return values.cast(pl.String)
     text = (values.fill_nan(None) if values.dtype.is_float() else values).cast(pl.String)
-    if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$""").any():
+    if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$|[\x00\u200b\ufeff]|\p{M}""").any():
         return text
     return (
         text.str.strip_chars()
@@ -92,20 +92,16 @@ def without_totals(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
     return table
 
 
-def labelled(table: pl.DataFrame, labels: list[str], figures: list[str], *, repeat: bool = True) -> pl.DataFrame:
-    """Leave out footnotes and unlabelled totals, and repeat a label that is written once for a block of rows."""
-    if not labels or (not any(table[name].has_nulls() for name in labels) and ROW not in table.columns):
+def labelled(table: pl.DataFrame, labels: list[str], figures: list[str]) -> pl.DataFrame:
+    """Leave out headings and unlabelled totals, and repeat a label that is written once for a block of rows."""
+    if not any(table[name].has_nulls() for name in labels):
         return table
     filled = pl.sum_horizontal(table[name].is_not_null() for name in labels)
-    figured = pl.any_horizontal(table[name].is_not_null() for name in figures) if figures else pl.lit(False)
-    prose = pl.any_horizontal(
-        pl.lit(False), *(table[name].str.contains(r"^\D{3}") for name in labels if table.schema[name] == pl.String)
-    ).fill_null(False)
-    footnote = ~figured & (filled == 1) & (prose | (len(labels) > 1))
-    table = table.filter(((filled > 0) | (figured & (len(labels) == 1) & _blocks(table[labels[0]]))) & ~footnote)
-    for name in labels:
-        if repeat and table[name].has_nulls() and _blocks(table[name]) and ROW in table.columns:
-            table = table.with_columns(table[name].forward_fill())
+    figured = pl.any_horizontal(False, *(table[name].is_not_null() for name in figures))
+    if len(labels) > 1 or not _blocks(table[labels[0]]):
+        table = table.filter((filled == len(labels)) | (figured & (filled > 0)))
+    if ROW in table.columns:
+        table = table.with_columns(table[name].forward_fill() for name in labels if _blocks(table[name]))
     return table
 
 
@@ -133,7 +129,8 @@ def _spelt(pattern: str, mark: str) -> str:
 
 
 def _digits(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).str.normalize("NFKC").str.replace_all(r"""[\s'’"%$€£¥]""", "").str.replace("−", "-")
+    text = values.cast(pl.String).str.normalize("NFKC").str.replace_all(r"""[\s\x00'’"%$€£¥]""", "")
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$|^−(.*)", "-$1$2$3")
 
 
 def mostly_numbers(values: pl.Series) -> bool:
