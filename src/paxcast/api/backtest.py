@@ -137,7 +137,7 @@ def _backtest_city(past: Past, trials: list[Trial], steps: Steps, refits: np.nda
     result.scores = scores(result.table, past, steps)
     seconds = pl.DataFrame({"model": names, "seconds": [trial.seconds for trial in trials]})
     overall = result.scores["overall"].join(seconds, on="model", maintain_order="left")
-    result.scores["overall"] = leaderboard(overall, result.table, past.clock)
+    result.scores["overall"] = leaderboard(overall, result.table, past.clock.day_starts)
     return result
 
 

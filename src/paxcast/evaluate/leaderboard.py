@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import polars as pl
 
-from paxcast.core.clock import ServiceClock
-
 FEWEST_DAYS = 3
 
 
-def daily_errors(rows: pl.DataFrame, clock: ServiceClock) -> pl.DataFrame:
+def daily_errors(rows: pl.DataFrame, day_starts: int) -> pl.DataFrame:
     """model, day, error, rows: the sum of absolute errors on each service day."""
-    day = (pl.col("time") - pl.duration(minutes=clock.day_starts)).dt.date().alias("day")
+    day = (pl.col("time") - pl.duration(minutes=day_starts)).dt.date().alias("day")
     miss = (pl.col("median").cast(pl.Float64) - pl.col("actual")).abs()
     return rows.lazy().drop_nulls("actual").group_by("model", day).agg(error=miss.sum(), rows=pl.len()).collect()
 
@@ -44,8 +42,8 @@ def gaps(daily: pl.DataFrame, reference: str) -> pl.DataFrame:
     return table.select("model", "gap", noise=pl.when(enough).then(noise), verdict=verdict)
 
 
-def leaderboard(overall: pl.DataFrame, rows: pl.DataFrame, clock: ServiceClock) -> pl.DataFrame:
+def leaderboard(overall: pl.DataFrame, rows: pl.DataFrame, day_starts: int) -> pl.DataFrame:
     """The `overall` scores, best first, each set against the best."""
     if len(overall) < 2:
         return overall
-    return overall.join(gaps(daily_errors(rows, clock), overall["model"][0]), on="model", maintain_order="left")
+    return overall.join(gaps(daily_errors(rows, day_starts), overall["model"][0]), on="model", maintain_order="left")
