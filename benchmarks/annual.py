@@ -44,10 +44,8 @@ def accuracy(folder, forest):
             case = f"{name} after {last}, indicators {'known' if known else 'projected'}"
             rows.append(both.with_columns(case=pl.lit(case)))
     rows = pl.concat(rows)
-    print(rows.pivot("model", index="case", values="mape", aggregate_function="median"))
-    print(rows.filter(pl.col("model").str.starts_with("default")).pivot(
-        "model", index="case", values="coverage", aggregate_function="mean"
-    ))  # fmt: skip
+    print("Median MAPE", rows.pivot("model", index="case", values="mape", aggregate_function="median"))
+    print("Percent inside", rows.pivot("model", index="case", values="coverage", aggregate_function="mean"))
 
 
 def intervals(folder, _):

@@ -109,6 +109,7 @@ def test_row_order_and_repeated_rows_change_nothing():
         (pl.concat([yearbook(), scaled(yearbook(), {2003: 2})]), "disagree.*2003"),
         (yearbook().with_columns(pl.col("year").replace(2003, 20003)), "mistyped"),
         (yearbook().with_columns(passengers=0), "0 years"),
+        (yearbook().with_columns(**{f"x{number}": 1 for number in range(149)}), "151 indicators"),
         (yearbook().clear(), "no passenger figures"),
     ],
 )

@@ -61,9 +61,9 @@ def test_a_history_that_ends_in_the_pandemic_recovers_and_allows_for_no_recovery
 
 
 def test_a_last_year_fall_is_a_shock_if_most_hubs_share_it_and_else_a_new_level():
-    clean = yearbook(hubs=5)
+    clean = yearbook(hubs=5, noise=0.003)
     fallen = scaled(clean, {2014: 0.75})
-    assert medians(fallen)[4::5] == pytest.approx(medians(clean)[4::5], rel=0.05)
+    assert medians(fallen)[4::5] == pytest.approx(medians(clean)[4::5], rel=0.04)
     assert medians(pl.concat([fallen.head(15), clean.tail(60)]))[4] == pytest.approx(0.75 * medians(clean)[4], rel=0.03)
 
 

@@ -13,6 +13,7 @@ from paxcast.core.errors import DataError
 
 FEWEST_YEARS = 5
 MOST_YEARS = 300
+MOST_INDICATORS = 150
 SOLE_HUB = "hub"
 _KEYS = ("hub", "year", "passengers", "scenario")
 
@@ -32,6 +33,8 @@ class Panel:
         if "hub" not in table.columns:
             table = table.with_columns(hub=pl.lit(SOLE_HUB))
         names = [name for name in indicator_columns(table) if table[name].count()]
+        if len(names) > MOST_INDICATORS:
+            raise DataError(f"The data has {len(names)} indicators. Keep the {MOST_INDICATORS} or fewer that matter.")
         table = one_row_each(table, ["hub", "year"], ["passengers", *names], "The data")
         if not table["passengers"].count():
             raise DataError(f"The data has no passenger figures. A forecast needs {FEWEST_YEARS} years or more.")

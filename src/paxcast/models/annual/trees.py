@@ -50,8 +50,10 @@ def grow(x: np.ndarray, y: np.ndarray, bags: np.ndarray, per_split: int, random:
         feature, threshold, left = np.zeros(count, np.int32), np.zeros(count), np.zeros(count, np.int32)
         levels.append((feature, threshold, left, y @ weight / size))
         nodes = np.flatnonzero(size > NODE_SIZE)
-        weight, each = weight[:, nodes], np.arange(len(nodes))
-        tried = random.random((len(nodes), x.shape[1]), np.float32).argsort(axis=1)[:, :per_split].T
+        if not len(nodes):
+            break
+        weight, each = weight.take(nodes, axis=1), np.arange(len(nodes))
+        tried = random.random((len(nodes), x.shape[1]), np.float32).argsort(axis=1)[:, :per_split].T.copy()
 
         draws = weight.ravel().take((order * len(nodes)).take(tried, axis=1) + each)  # row, feature tried, node
         sums = draws * ordered_y.take(tried, axis=1)
@@ -62,11 +64,11 @@ def grow(x: np.ndarray, y: np.ndarray, bags: np.ndarray, per_split: int, random:
         gain = (sums[:-1] - draws[:-1] * (sums[-1] / draws[-1])) ** 2 / np.maximum(balance, 1)
         gain *= cuttable.take(tried, axis=1)
         pick = gain.max(axis=0).argmax(axis=0)
-        gain = gain[:, pick, each]
+        gain = gain.reshape(len(gain), -1).take(pick * len(nodes) + each, axis=1)
         splits = gain.max(axis=0) > 1e-10
         chosen, cut = tried[pick, each][splits], gain.argmax(axis=0)[splits]
 
-        nodes, weight, column = nodes[splits], weight[:, splits], x[:, chosen]
+        nodes, weight, column = nodes[splits], weight.compress(splits, axis=1), x.take(chosen, axis=1)
         low = weight * (column <= ordered[cut, chosen])
         high = weight - low
         feature[nodes], left[nodes] = chosen, made + 2 * np.arange(len(nodes))
