@@ -300,6 +300,8 @@ def test_a_damaged_file_gets_a_plain_message(tmp_path, name):
         'year,passengers,gdp\n1988,"1,500",10.5\n1989,"1,600",11\n',
         "年份;旅客发送量(万人);gdp\n1988年;1500;10,5\n1989年;1600;11\n注：年末数;;\n",
         "指标,1988年,1989年\n旅客发送量,1500,1600\ngdp,10.5,11\n",
+        "年份,1988年,1989年\npassengers,1500,1600\ngdp,10.5,11\n",
+        "时间,1988,1989\npassengers,1500,1600\ngdp,10.5,11\n",
         ",1989,1988\npassengers,1600,1500\ngdp,11,10.5\n",
         "Country Name,Country Code,Series Name,1988 [YR1988],1989 [YR1989]\nhub,X,Rail passengers,1500,1600\n"
         "hub,X,gdp,10.5,11\n",

@@ -128,7 +128,7 @@ def _ride_seconds(records: Records, timed: np.ndarray, zone: str | None) -> np.n
         [
             moments(times).dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
             for which in ("earliest", "latest")
-        ]  # type: ignore[arg-type]
+        ]
         for times in (records.entry_time, records.exit_time)
     )
     rides = [(end - start).dt.total_seconds() for end in left for start in entered]

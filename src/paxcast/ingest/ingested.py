@@ -84,7 +84,7 @@ class Ingested:
         end = (before or date.max).toordinal() - date(1970, 1, 1).toordinal()
         parts = (part for number, day in sorted(self.manifest.days.items()) if number < end for part in day.all_parts)
         paths = [parts_folder(self.folder) / part.tables[kind] for part in parts if kind in part.tables]
-        scans = [pl.LazyFrame(schema=TABLES[kind]), *(pl.scan_ipc(path, glob=False) for path in paths)]  # type: ignore[arg-type]
+        scans = [pl.LazyFrame(schema=TABLES[kind]), *(pl.scan_ipc(path, glob=False) for path in paths)]
         return pl.concat([scan.with_columns(_NAMES) for scan in scans])
 
 

@@ -24,7 +24,7 @@ LONGEST_NIGHT = timedelta(hours=12)
 def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
     def tables(kind: str, days: list[int]) -> list[pl.DataFrame]:
         names = (part.tables.get(kind) for day in days if day in manifest.days for part in manifest.days[day].all_parts)
-        return [pl.read_ipc((parts / name).read_bytes()).cast(TABLES[kind]) for name in names if name]  # type: ignore[arg-type]
+        return [pl.read_ipc((parts / name).read_bytes()).cast(TABLES[kind]) for name in names if name]
 
     def od() -> Iterator[pl.DataFrame]:
         for day in sorted(manifest.days):
@@ -51,7 +51,7 @@ def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
 
 
 def _sink(path: Path, days: Callable[[], Iterator[pl.DataFrame]], kind: str, columns: list[str]) -> None:
-    schema = pl.Schema({name: TABLES[kind][name] for name in columns})  # type: ignore[misc]
+    schema = pl.Schema({name: TABLES[kind][name] for name in columns})
     register_io_source(lambda *_: (day.select(columns) for day in days()), schema=schema).sink_parquet(path)
 
 
@@ -74,7 +74,7 @@ def _day_of_flows(nearby: pl.DataFrame, day: int, manifest: Manifest, last: date
         today = today.join(grid, on=keys, how="full", coalesce=True).fill_null(0)
     return today.sort(keys).with_columns(
         inflow=pl.when(time <= last).then("inflow"),
-        outflow=pl.when(pl.lit(manifest.exits_recorded)).then("outflow"),
+        outflow=pl.when(pl.lit(nearby["outflow"].sum() > 0)).then("outflow"),
     )
 
 

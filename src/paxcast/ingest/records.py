@@ -72,7 +72,7 @@ class Records:
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Records:
         """From the reader's records, or from `frame()`."""
-        arrays = {name: np.zeros(len(frame), kind) for name, kind in ARRAYS.items()}
+        arrays: dict[str, np.ndarray] = {name: np.zeros(len(frame), kind) for name, kind in ARRAYS.items()}
         for name in ("card", "file", "row", "kind", "anonymous", "fingerprint"):
             if name in frame.columns:
                 arrays[name] = frame[name].to_numpy().astype(ARRAYS[name], copy=False)
@@ -130,8 +130,8 @@ def stirred(numbers: np.ndarray) -> np.ndarray:
     return _stir(numbers.astype(np.uint64))
 
 
-def moments(seconds: np.ndarray) -> pl.Series:
-    return pl.Series(np.multiply(seconds, 1_000_000, dtype=np.int64)).cast(MOMENT)
+def moments(numbers: np.ndarray, seconds_each: int = 1) -> pl.Series:
+    return pl.Series(np.multiply(numbers, seconds_each * 1_000_000, dtype=np.int64)).cast(MOMENT)
 
 
 def wall_clock(seconds: int) -> datetime:

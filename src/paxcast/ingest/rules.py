@@ -43,5 +43,6 @@ class Rules:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Rules:
-        lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
-        return cls(**saved | lists | {name: timedelta(seconds=saved[name]) for name in _LENGTHS})
+        saved = saved | {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
+        saved |= {name: timedelta(seconds=saved[name]) for name in _LENGTHS}
+        return cls(**saved)

@@ -111,7 +111,8 @@ def _split(run: Run, job: Job, files: list[RecordFile], manifest: Manifest, note
     tasks = [
         (file, number, job.scratch, job.key, job.rules.needs_tickets, threads) for number, file in enumerate(files)
     ]
-    pieces, set_aside = defaultdict(list), Counter[str]()
+    pieces: dict[int, list[Piece]] = defaultdict(list)
+    set_aside = Counter[str]()
     for split in run("Reading", split_file, tasks):
         for day, found in split.pieces.items():
             pieces[day] += found
@@ -126,7 +127,7 @@ def _split(run: Run, job: Job, files: list[RecordFile], manifest: Manifest, note
 def _count(run: Run, job: Job, pieces: dict[int, list[Piece]], manifest: Manifest) -> list[Counted]:
     days, numbers = manifest.days, sorted(pieces)
     sizes = Counter({number: sum(piece.records for piece in found) for number, found in pieces.items()})
-    sizes += {number: sum(sum(part.ledger.values()) for part in day.all_parts) for number, day in days.items()}  # type: ignore[arg-type]
+    sizes += {number: sum(sum(part.ledger.values()) for part in day.all_parts) for number, day in days.items()}
     stray = _stray_days(sizes)
     tasks = [(job, number, pieces[number], days.get(number, Day()), number in stray) for number in numbers]
     counted = run("Counting days", count_day, tasks)

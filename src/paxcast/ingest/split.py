@@ -20,7 +20,8 @@ from paxcast.read.records import NOT_AT_A_GATE, TAP, RecordFile
 
 UNDATED = 0
 """Days count from 1970-01-01, and that day takes the records with no readable time."""
-THREADS = min(pl.thread_pool_size(), 4)
+THREADS = min(pl.thread_pool_size(), 4) + 1
+"""One more than the cores, to work while another waits on the disk. Each holds a day in memory."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,8 @@ def _write(records: Records, sink: IO[bytes], path: Path, position: tuple[int, i
 def read_pieces(pieces: Sequence[Piece]) -> Records:
     """In the order of the input."""
     names, size = united(list({piece.names for piece in pieces})), sum(piece.records for piece in pieces)
-    arrays, at = {name: np.zeros(size, kind) for name, kind in ARRAYS.items()}, 0
+    arrays: dict[str, np.ndarray] = {name: np.zeros(size, kind) for name, kind in ARRAYS.items()}
+    at = 0
     for piece in sorted(pieces, key=lambda piece: piece.position):
         stretch = {name: values[at : at + piece.records] for name, values in arrays.items()}
         with piece.path.open("rb") as scratch:

@@ -99,8 +99,9 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def _day(saved: dict[str, Any]) -> Day:
-    settled = saved["settled"] and Part(**saved["settled"])
-    return Day(**saved | {"parts": [Part(**part) for part in saved["parts"]], "settled": settled})
+    saved["parts"] = [Part(**part) for part in saved["parts"]]
+    saved["settled"] = saved["settled"] and Part(**saved["settled"])
+    return Day(**saved)
 
 
 def flush(file: IO[Any]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from paxcast.ingest.records import DAY_SECONDS, moments
 from paxcast.ingest.rules import Rules
 from paxcast.read.times import MOMENT
 
-TABLES = {
+TABLES: dict[str, Any] = {
     "flows": {"time": MOMENT, "station": pl.String, "ticket_type": pl.String, "inflow": pl.Int32, "outflow": pl.Int32},
     "od": {"time": MOMENT, "origin": pl.String, "destination": pl.String, "trips": pl.Int32},
     "ended": {"time": MOMENT, "origin": pl.String, "destination": pl.String, "exit_time": MOMENT, "trips": pl.Int32},
@@ -44,7 +45,7 @@ def tally(judged: Judged, rules: Rules) -> dict[str, pl.DataFrame]:
         by_ticket = [(records.ticket, named)] if rules.by_ticket else []
         keys, counts = _count([(slot, slots), (station, named), *by_ticket], passed & once, riders)
         ticket = names.gather(keys[2] if by_ticket else 0 * keys[1])
-        columns = {"time": moments(keys[0] * width), "station": names.gather(keys[1]), "ticket_type": ticket}
+        columns = {"time": moments(keys[0], width), "station": names.gather(keys[1]), "ticket_type": ticket}
         sides.append(pl.DataFrame(columns | {"inflow": 0 * counts, "outflow": 0 * counts, side: counts}))
 
     def table(keys: list[np.ndarray], counts: np.ndarray, **others: pl.Series | np.ndarray) -> pl.DataFrame:
@@ -57,10 +58,10 @@ def tally(judged: Judged, rules: Rules) -> dict[str, pl.DataFrame]:
     pair = [(records.origin, named), (records.destination, named)]
     longest = rules.longest_ride // timedelta(seconds=1)
     (slot, *ends), trips = _count([(entry, slots), *pair], kept, riders)
-    od = table(ends, trips, time=moments(slot * width))
+    od = table(ends, trips, time=moments(slot, width))
     later = range(-3600 // width, (longest + 3600) // width + 2)
     (slot, *ends, after), trips = _count([(entry, slots), *pair, (exit_ - entry, later)], timed, riders)
-    ended = table(ends, trips, time=moments(slot * width), exit_time=moments((slot + after) * width))
+    ended = table(ends, trips, time=moments(slot, width), exit_time=moments(slot + after, width))
     (*ends, minutes), trips = _count([*pair, (judged.ride_seconds // 60, range(longest // 60 + 1))], timed, riders)
     rides = table(ends, trips, minutes=minutes.astype(np.uint16))
     return {"flows": pl.concat(sides), "od": od, "ended": ended, "rides": rides}
@@ -74,13 +75,15 @@ def _count(
     The keys are packed into one number. Each comes with the range that it keeps to in the chosen rows.
     """
     cells = math.prod(len(span) for _, span in keys)
-    packed, lowest = np.zeros(len(chosen), np.int32 if cells < 2**31 else np.int64), 0
+    packed: np.ndarray = np.zeros(len(chosen), np.int32 if cells < 2**31 else np.int64)
+    lowest = 0
     for key, span in keys:
         packed *= len(span)
         packed += key.view(np.int32) if key.dtype == np.uint32 else key
         lowest = lowest * len(span) + span.start
     packed -= np.int64(lowest).astype(packed.dtype)  # whatever wrapped round on the way up wraps back here
     packed = packed[chosen] if weights is None else np.repeat(packed, weights * chosen)
+    distinct: np.ndarray
     if cells <= len(packed) // 4:
         counts = np.bincount(packed)
         distinct = np.flatnonzero(counts)
@@ -92,7 +95,6 @@ def _count(
     found = []
     for _, span in reversed(keys):
         above = distinct // len(span)
-        key = distinct - above * len(span)
-        found.append(key + np.int64(span.start) if span.start or span is keys[0][1] else key)
+        found.append(distinct - above * len(span) + span.start)
         distinct = above
     return found[::-1], counts.astype(np.int32)

@@ -36,7 +36,7 @@ def workers(cluster: str | None, scratch: Path) -> Iterator[Run]:
 
 @contextmanager
 def _threads() -> Iterator[Callable[..., Any]]:
-    pool = ThreadPoolExecutor(THREADS + 1)  # one more, to work while another waits on the disk
+    pool = ThreadPoolExecutor(THREADS)
     try:
         yield lambda work, task: pool.submit(work, *task)
     finally:

@@ -44,9 +44,11 @@ def by_year(sheet: Sheet, reading: Reading) -> tuple[pl.DataFrame, str]:
     candidates = [found[plain] for plain in ("time", "date") if plain in found] or sheet.columns[:1]
     year = found.get("year") or next((name for name in candidates if holds_years(table[name])), None)
     across = [name for name, at in zip(sheet.columns, years(pl.Series(sheet.columns)), strict=True) if at]
+    if year and len(across) > 1 and not holds_years(table[year]):  # `year` in the corner names the top row
+        year = None
     if year is None and not across:
         raise missing(sheet, "year")
-    labels = {plain: found[plain] for plain in ("scenario", "hub", "indicator") if plain in found}
+    labels: dict[str, str] = {plain: found[plain] for plain in ("scenario", "hub", "indicator") if plain in found}
     if year is None:
         figures = across
         others = [name for name in sheet.columns if name not in across and name not in labels.values()]

@@ -147,7 +147,7 @@ def _lengthen(
         if not directed and (seconds.diff() < 0).sum() == 1 and seconds[-1] < seconds[0]:
             # 05 ... 23, 00, 01: the last hours belong to the next morning.
             seconds += 86_400 * (seconds < seconds[0]).cast(pl.Int64)
-        later = pl.duration(seconds=seconds.gather(column))
+        later = pl.duration(seconds=pl.lit(seconds.gather(column)))
         return long.drop("dated", "instant", strict=False).with_columns(pl.col("time").dt.truncate("1d") + later)
     if layout.across == "dates":
         days = stamps(labels, reading, sheet.label)["time"]
@@ -168,7 +168,7 @@ def _without_longer_periods(table: pl.DataFrame, remarks: Remarks) -> pl.DataFra
         says_midnight = (timed["time"] == timed["time"].dt.truncate("1d")).any()
         alone = table.filter("dated")
         same_day = timed.with_columns(pl.col("time").dt.truncate("1d")).join(alone, on=[*series, "time"], how="semi")
-        if says_midnight or alone[value].sum() >= 0.9 * same_day[value].sum() > 0:
+        if says_midnight or alone[value].sum() >= 0.9 * float(same_day[value].sum()) > 0:
             table = timed
     if "length" in table.columns and table["length"].n_unique() > 1:
         usual = table["length"].drop_nulls().mode().min()

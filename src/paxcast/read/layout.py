@@ -92,8 +92,10 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
     if "time" not in found and (stamp := found.get("entry_time") or found.get("exit_time")):
         found["time"] = stamp
     time = time_columns(head, found)
-    keys = {plain: found[plain] for plain in (("origin", "destination") if od else ("station",)) if plain in found}
-    columns = keys | {plain: found[plain] for plain in ("direction", "until") if plain in found}
+    keys: dict[str, str] = {
+        plain: found[plain] for plain in (("origin", "destination") if od else ("station",)) if plain in found
+    }
+    columns: dict[str, str] = keys | {plain: found[plain] for plain in ("direction", "until") if plain in found}
     taken = {*columns.values(), *time.values(), *(found[part] for part in TIME_PARTS if part in found)}
     free = [name for name in sheet.columns if name not in taken and not _is_total(name)]
     parts = tuple(name for name in free if bare(name) in _PART_NAMES or name in _given_parts(reading))
@@ -109,11 +111,13 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
         raise missing(sheet, "time", "time or date")
     if od and "destination" not in found:
         raise missing(sheet, "destination")
-    values = {plain: found[plain] for plain in (("trips",) if od else ("inflow", "outflow")) if plain in found}
+    values: dict[str, str] = {
+        plain: found[plain] for plain in (("trips",) if od else ("inflow", "outflow")) if plain in found
+    }
     if not od:
         for name in numeric:
-            if (side := side_in(name)[0]) and name not in values.values():
-                values.setdefault(side, name)
+            if (said := side_in(name)[0]) and name not in values.values():
+                values.setdefault(said, name)
     if not values and count not in found and keys and _stamped_to_the_second(sheet, time, reading):
         return _records(sheet, found, reading)
     if not values:
@@ -153,7 +157,11 @@ def _is_annual(sheet: Sheet, found: dict[str, str]) -> bool:
         return False
     if any(holds_years(sheet.head[name]) for name in dated or sheet.columns[:1]):
         return not any(years(sheet.head[name]).count() == 0 for name in dated)
-    return not dated and years(pl.Series(sheet.columns)).count() >= 2
+    # Stations numbered 1901 and 1902 may run across a table of dates; `时间` may head the top row of a yearbook.
+    undated = all(
+        sheet.head.schema[name] == pl.String and not sheet.head[name].str.contains(r"\d{3}").any() for name in dated
+    )
+    return undated and years(pl.Series(sheet.columns)).count() >= 2
 
 
 def holds_years(values: pl.Series) -> bool:

@@ -102,7 +102,7 @@ class RecordFile:
         text = written.str.strip_chars() if plain else as_text(written)
         cards = text.hash(key)
         anonymous = text.is_null()
-        if (text.str.len_bytes().min() or 0) <= max(map(len, _NO_CARD)):  # type: ignore[operator]
+        if (text.str.len_bytes().min() or 0) <= max(len(blank) for blank in _NO_CARD):  # type: ignore[operator]
             anonymous |= text.is_in(_NO_CARD).fill_null(False)
         if self._shared_cards:
             anonymous |= text.is_in(self._shared_cards).fill_null(False)

@@ -318,7 +318,8 @@ class _Text:
             for _ in range(self.header_lines):
                 stream.readline()
             while block := _whole_lines(stream, size):
-                quotes, rest = block.count(quote) if quote in block else 0, []
+                quotes = block.count(quote) if quote in block else 0
+                rest: list[Any] = []
                 while quotes % 2 and len(rest) < 1000:  # a quoted cell runs on past the end of the line
                     rest.append(stream.readline(size))
                     quotes += rest[-1].count(quote)

@@ -30,6 +30,7 @@ def as_text(values: pl.Series) -> pl.Series:
     text = (values.fill_nan(None) if values.dtype.is_float() else values).cast(pl.String)
     if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$|[\x00\u200b\ufeff]|\p{M}""").any():
         return text
+    text = text.str.normalize("NFC").str.replace_all(r"[\x00\u200b\ufeff]", "")
     return (
         text.str.strip_chars()
         .str.replace(r"""^"(.*)"$|^'([=+@-].*)$""", "$1$2")
