@@ -55,7 +55,9 @@ def survey(whole: Past) -> Survey:
     recent = {name: own[own > days[-1] - 2 * RECENT_DAYS] for name, own in recent.items()}
     profiles = {name: _mean_day(counts, own) for name, own in recent.items() if len(own)}
     tables = {"daily": daily_totals(past), "gaps": gaps(counts), "renames": likely_renames(counts)}
-    tables["correlation"] = day_correlation(counts, days[-CORRELATED_DAYS:])
+    # The stub of a day at either end of the data would say nothing.
+    slots = np.array([(~np.isnan(counts.values[day])).any(1).sum() for day in days[-CORRELATED_DAYS:]])
+    tables["correlation"] = day_correlation(counts, days[-CORRELATED_DAYS:][2 * slots >= slots.max(initial=0)])
     if profiles:
         kind = next(iter(profiles))
         tables |= _station_types(past, profiles[kind])
@@ -120,55 +122,59 @@ def gaps(counts: Counts) -> pl.DataFrame:
     """
     clock, size = counts.clock, len(counts.stations)
     served = clock.open_positions(0, int(clock.ended(counts.end)))
-    sides = counts.values.reshape(len(counts.values), clock.slots, -1, size)
-    passengers = np.stack([np.fmax.reduce(day, 1) for day in sides])
-    expected = _quiet_day(passengers, clock.weekday(np.arange(len(passengers))))
-    seen = passengers.reshape(-1, size)[served]
-    begun = np.maximum.accumulate(seen > 0)
-    usual_at = clock.weekday(served // clock.slots), served % clock.slots
-    watched = begun & ~counts.closed_stations(served)
-    blank, found = np.isnan(seen), []
-    nobody = ~(seen > 0).any(1)
-    for kind, flags in (("no counts", blank), ("only zeros", seen == 0)):
-        shared = nobody & (blank.all(1) == (kind == "no counts")) & watched.any(1) & (size > 1)
-        runs = _runs(shared[:, None], expected.sum(2, keepdims=True), usual_at, kind).with_columns(station=pl.lit(-1))
-        least = 0 if kind == "no counts" else OUTAGE_PASSENGERS
-        # A station's own run is left out only where the network's runs account for all of it.
-        own = _runs(flags & watched, expected, usual_at, kind)
-        before = np.append(0, np.cumsum(~shared))
-        own = own.filter(before[own["last"].to_numpy() + 1] > before[own["first"].to_numpy()])
-        found += [part.filter(pl.col("usual_passengers") >= least) for part in (runs, own)]
-    table = pl.concat(found, how="vertical_relaxed").sort("usual_passengers", descending=True, maintain_order=True)
+    sides = counts.flat.reshape(len(counts.flat), -1, size)
+    used = (sides > 0)[served]
+    busy, blank = used.any(1), np.isnan(sides).all(1)[served]
+    watched = np.logical_or.accumulate(busy) & ~counts.closed_stations(served)
+    shared = ~busy.any(1) & watched.any(1) & (size > 1)
+    day, slot = np.divmod(served, clock.slots)
+    when = clock.weekday(day) * clock.slots + slot
+    usual = _median_week(counts).reshape(7 * clock.slots, -1, size)
+    faults = {"no counts": (blank, usual.mean(1)), "only zeros": (~busy & ~blank, usual.mean(1))}
+    for side, direction in enumerate(counts.directions):
+        faults[f"no {direction}"] = busy & ~used[:, side], usual[:, side]
+    found = []
+    for kind, (flags, expected) in faults.items():
+        runs = _runs(flags & watched, expected, when, ~shared).filter(pl.col("counted") > 0)
+        # What is left of a station's run, beyond the network's, must matter by itself.
+        plain_gap = (pl.col("counted") == pl.col("last") - pl.col("first") + 1) & (kind == "no counts")
+        found.append(runs.filter(plain_gap | (pl.col("usual") >= OUTAGE_PASSENGERS)).with_columns(kind=pl.lit(kind)))
+    for kind, flags in (("no counts", blank.all(1)), ("only zeros", ~blank.all(1))):
+        runs = _runs((shared & flags)[:, None], usual.mean(1).sum(1, keepdims=True), when, shared)
+        runs = runs.filter((pl.col("usual") >= OUTAGE_PASSENGERS) | (kind == "no counts"))
+        found.append(runs.with_columns(station=pl.lit(-1, pl.Int64), kind=pl.lit(kind)))
+    table = pl.concat(found).sort("usual", descending=True, maintain_order=True)
     first, last = (clock.time(served[table[end].to_numpy()]) for end in ("first", "last"))
-    names = pl.Series([*counts.stations, None], dtype=pl.String).gather(table["station"])
-    return table.select(
-        names.alias("station"),
-        "kind",
+    return table.with_columns(
+        pl.Series("station", [*counts.stations, None], pl.String).gather(table["station"]),
         stamps(first, "start"),
         stamps(last + clock.width, "end"),
         slots=pl.col("last") - pl.col("first") + 1,
-        usual_passengers=pl.col("usual_passengers").round(),
-    )
+        usual_passengers=pl.col("usual").round(),
+    ).select("station", "kind", "start", "end", "slots", "usual_passengers")
 
 
-def _quiet_day(passengers: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
-    """By weekday, slot and station: the median of some days, spread over the history."""
-    quiet = np.zeros((7, *passengers.shape[1:]), np.float32)
+def _median_week(counts: Counts) -> np.ndarray:
+    """By weekday, slot and series, from some days spread over the history."""
+    weekdays = counts.clock.weekday(np.arange(len(counts.values)))
+    week = np.zeros((7, *counts.values.shape[1:]), np.float32)
     for weekday in np.unique(weekdays):
         days = np.flatnonzero(weekdays == weekday)
         # With few of one weekday, an outage would be its own yardstick.
         days = days if len(days) >= 3 else np.arange(len(weekdays))
-        quiet[weekday] = zeroed(median(passengers[days[:: -(-len(days) // 15)]]))
-    return quiet
+        week[weekday] = zeroed(median(counts.values[days[:: -(-len(days) // 15)]]))
+    return week
 
 
-def _runs(flags: np.ndarray, expected: np.ndarray, usual_at: tuple[np.ndarray, np.ndarray], kind: str) -> pl.DataFrame:
+def _runs(flags: np.ndarray, expected: np.ndarray, when: np.ndarray, counts_for: np.ndarray) -> pl.DataFrame:
+    """Each station's runs of flagged slots. `usual` adds up `expected[when]` over the slots that count."""
     station, slot = np.nonzero(flags.T)
     starts = np.flatnonzero((np.diff(slot, prepend=-2) != 1) | (np.diff(station, prepend=-1) != 0))
-    lengths = np.diff(starts, append=len(slot))
-    usual = np.add.reduceat(expected[usual_at[0][slot], usual_at[1][slot], station].astype(float), starts)
-    table = {"station": station[starts], "first": slot[starts], "last": slot[starts] + lengths - 1}
-    return pl.DataFrame(table | {"usual_passengers": usual}).with_columns(kind=pl.lit(kind))
+    runs = {"station": station[starts], "first": slot[starts]}
+    runs["last"] = runs["first"] + np.diff(starts, append=len(slot)) - 1
+    runs["counted"] = np.add.reduceat(counts_for[slot], starts, dtype=int)
+    runs["usual"] = np.add.reduceat(expected[when[slot], station] * counts_for[slot], starts, dtype=float)
+    return pl.DataFrame(runs)
 
 
 def _silhouette(scores: dict[int, float], chosen: int) -> pl.DataFrame:

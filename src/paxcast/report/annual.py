@@ -21,6 +21,7 @@ from paxcast.report.page import Chart, Control, Figure, Finding, Page, Section, 
 from paxcast.report.words import about
 
 VOLUME = charts.titled("Passengers per year", hoverformat=",.4r")
+_RMSE = pl.col("oob_mse").sqrt().alias("rmse")
 _SHOWN_INDICATORS, _TOLD = 12, 5
 
 
@@ -29,7 +30,8 @@ def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
     control = Control("hub", "Hub", hubs)
     explained = _indicators(result, hubs)
     sections = [Section("hubs", "Hubs" if len(hubs) > 1 else "Passengers", [_fan(result, hubs)], [control])]
-    sections += [Section("indicators", "Indicators", explained, [control])] * bool(explained)
+    note = "--model random-forest adds its out-of-bag errors." * ("oob_by_trees" not in result.details)
+    sections += [Section("indicators", "Indicators", explained, [control], note)] * bool(explained)
     if not result.scores:
         return Page(title, subtitle, [*sections, _figures(result, hubs)], findings)
     best = result.scores["overall"].row(0, named=True)
@@ -37,7 +39,8 @@ def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
     if (typical := best["median_hub_mape"]) is not None:
         figures.insert(0, Figure(f"{typical:.1f}%", "MAPE of the median hub"))
     leaderboard = Section("leaderboard", "Leaderboard", [Table("", result.scores["overall"], MEASURES)])
-    coverage = Section("coverage", "Intervals", coverage_charts(result, {"step": "Years ahead", "year": "Year"}))
+    groups = {"step": "Years ahead"} | ({"year": "Year"} if result.table["base_year"].n_unique() > 1 else {})
+    coverage = Section("coverage", "Intervals", coverage_charts(result, groups))
     return Page(title, subtitle, [leaderboard, _errors(result), coverage, *sections], findings, figures)
 
 
@@ -69,11 +72,15 @@ def _fan(result: Forecast, hubs: list[str]) -> Chart:
     names = result.scores["overall"]["model"] if result.scores else table[key].unique(maintain_order=True)
     if result.scores:
         table = table.filter(pl.col("step") == pl.col("step").min().over("hub", "year", "model"))
+    # The fan opens from the last count.
+    hinge = result.details["history"].filter(pl.col("year") == table["year"].min() - 1)  # type: ignore[operator]
+    hinge = hinge.select("hub", "year", **dict.fromkeys(("median", "lower", "upper"), "passengers"))
     shades, lines = [], []
     for index, name in enumerate(names):
         rows = table.filter(pl.col(key) == name).sort("year").select("hub", "year", "median", "lower", "upper")
-        own = lists_by(rows, "hub", hubs)
-        lines.append(nth_line(index, own["year"], own["median"], name, mode="lines+markers", marker={"size": 4}))
+        own = lists_by(pl.concat([hinge, rows], how="vertical_relaxed"), "hub", hubs)
+        label = "Forecast" if len(names) == 1 else name
+        lines.append(nth_line(index, own["year"], own["median"], label, mode="lines+markers", marker={"size": 4}))
         if not result.scores or index == 0:
             label = f"{result.level:g}% interval" + f", {name}" * (len(names) > 1)
             shades += band(own["year"], own["lower"], own["upper"], label, colour(index), legendrank=2000)
@@ -122,26 +129,22 @@ def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
         unit = "Rise in out-of-bag error if shuffled, %" if model == "random-forest" else "Share of their pull, %"
         rows = min(_SHOWN_INDICATORS, table["indicator"].n_unique())
         blocks.append(charts.ranking(f"Importance, {model}", own["indicator"], own["importance"], unit, rows))
-    error = charts.titled(
-        "Out-of-bag mean squared error", hoverformat=".4~g", rangemode="normal", exponentformat="power"
-    )
+    error = charts.titled("Out-of-bag RMSE, passengers", hoverformat=",.4r", rangemode="normal")
     if "oob_by_trees" in details:
         table = details["oob_by_trees"].sort("features_per_split", "trees")
         tried = table["features_per_split"].unique().sort()
         traces = []
         for index, features in enumerate(tried.gather_every(-(-len(tried) // 5))):
-            own = lists_by(table.filter(features_per_split=features).select("hub", "trees", "oob_mse"), "hub", hubs)
-            traces.append(nth_line(index, own["trees"], own["oob_mse"], f"{features} per split"))
+            own = lists_by(table.filter(features_per_split=features).select("hub", "trees", _RMSE), "hub", hubs)
+            traces.append(nth_line(index, own["trees"], own["rmse"], f"{features} per split"))
         blocks.append(Chart("Out-of-bag error by trees", traces, axes("Trees", error, showlegend=True), half=True))
     if "oob_by_indicators" in details:
-        table = (
-            details["oob_by_indicators"].sort("indicators").select("hub", "indicators", "added", "oob_mse", "chosen")
-        )
+        table = details["oob_by_indicators"].sort("indicators").select("hub", "indicators", "added", _RMSE, "chosen")
         own, chosen = (lists_by(rows, "hub", hubs) for rows in (table, table.filter("chosen")))
         star = {"mode": "markers", "marker": {"symbol": "star", "size": 14, "color": ORANGE}, "hoverinfo": "skip"}
         traces = [
-            line(own["indicators"], own["oob_mse"], "Error", mode="lines+markers", hovertext=own["added"]),
-            line(chosen["indicators"], chosen["oob_mse"], "Chosen", **star),
+            line(own["indicators"], own["rmse"], "Error", mode="lines+markers", hovertext=own["added"]),
+            line(chosen["indicators"], chosen["rmse"], "Chosen", **star),
         ]
         layout = axes(whole_axis("Indicators kept", table["indicators"]), error)
         blocks.append(Chart("Out-of-bag error by indicators kept", traces, layout, half=True))

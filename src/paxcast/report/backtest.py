@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY
 from paxcast.core.forecast import Forecast
 from paxcast.evaluate.metrics import score
 from paxcast.report import charts
@@ -126,8 +125,7 @@ def _errors(result: Forecast) -> Section:
         )
         blocks.append(chart("By hour", hours, "hour", charts.hours_axis()))
     days = score(result.table, (pl.col("time") - pl.duration(minutes=clock.day_starts)).dt.date().alias("day"))
-    ticks = {"dtick": DAY * 60_000, "tickformat": "%a\n%-d %b"} if days["day"].n_unique() <= 7 else {}
-    blocks.append(chart("By day", days, "day", {"type": "date", "hoverformat": "%a %-d %b %Y"} | ticks))
+    blocks.append(chart("By day", days, "day", charts.days_axis(days["day"].n_unique())))
     blocks.append(chart("By type of day", result.scores["day_type"], "day_type", names_axis()))
     stations = result.scores["station"]
     key, labels = stations.columns[1], station_labels(result.past.context.network)

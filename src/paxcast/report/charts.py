@@ -80,7 +80,7 @@ def iso(times: np.ndarray) -> list[str]:
 def time_axis(times: np.ndarray, width: int) -> Spec:
     """Hours without service take no room."""
     if width >= DAY:
-        return {"type": "date", "hoverformat": "%a %-d %b %Y"}
+        return days_axis(int(times[-1] - times[0]) // DAY + 1)
     gaps = np.flatnonzero(np.diff(times) > width)
     breaks = [{"bounds": ends} for ends in zip(iso(times[gaps] + width), iso(times[gaps + 1]), strict=True)]
     return {
@@ -94,6 +94,12 @@ def time_axis(times: np.ndarray, width: int) -> Spec:
         **({"nticks": int((times[-1] - times[0]) // DAY) + 1} if 2.5 * DAY < times[-1] - times[0] < 7 * DAY else {}),
         "hoverformat": "%a %-d %b %H:%M",
     }
+
+
+def days_axis(days: int) -> Spec:
+    """Over a few days, plotly.js would put ticks at hours."""
+    ticks = {"dtick": DAY * 60_000, "tickformat": "%a\n%-d %b"} if days <= 7 else {}
+    return {"type": "date", "hoverformat": "%a %-d %b %Y"} | ticks
 
 
 def hours_axis(title: str = "Time of day") -> Spec:

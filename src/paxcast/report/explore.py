@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from paxcast.core.clock import DAY
 from paxcast.core.past import Past
 from paxcast.evaluate.explore import Survey
 from paxcast.ingest import REASONS
@@ -46,14 +47,15 @@ def explore_page(survey: Survey) -> Page:
 def survey_headline(survey: Survey) -> str:
     if survey.past is None:
         history = survey.tables["history"]
-        return f"Yearly passengers of {counted(history['hub'].n_unique(), 'hub')}, {history['year'].min()!s} to {history['year'].max()!s}."
+        first, last = history["year"].sort()[[0, -1]]
+        return f"Yearly passengers of {counted(history['hub'].n_unique(), 'hub')}, {first} to {last}."
     counts, dates = survey.past.counts, survey.tables["daily"]["date"]
     what = (
         "Trips between"
         if survey.job == "od"
         else f"{some([FLOWS[side] for side in counts.directions]).capitalize()} at"
     )
-    days = f"{day_name(dates[0], year=True)} to {day_name(dates[-1], year=True)}"
+    days = " to ".join(day_name(day, year=True) for day in dates[[0, -1]].unique(maintain_order=True))
     return f"{what} {counted(len(counts.stations), 'station')}, {per(counts.clock.width)}, {days}."
 
 
@@ -76,7 +78,7 @@ def survey_findings(survey: Survey) -> list[Finding]:
         place, kind, start, end, *_ = gaps.row(0)
         ends = " until ".join(str(time)[: 10 if survey.past.clock.daily else 16] for time in (start, end))
         head = "1 gap or outage" if len(gaps) == 1 else f"{len(gaps):,} gaps and outages"
-        found.append(Finding(head, f"The largest: {place} has {kind} from {ends}.", True))
+        found.append(Finding(head, f"The largest: {place}, {kind} from {ends}.", True))
     else:
         found.append(Finding("No gaps or outages", "No station lacks counts, or falls silent when it is usually busy."))
     found += [
@@ -104,8 +106,9 @@ def survey_findings(survey: Survey) -> list[Finding]:
 
 
 def _named_gaps(survey: Survey, past: Past) -> pl.DataFrame:
-    names = pl.col("station").replace(station_labels(past.context.network)).fill_null("The whole network")
-    return survey.tables["gaps"].with_columns(names)
+    names = pl.col("station").replace(station_labels(past.context.network)).fill_null("all stations")
+    kinds = pl.col("kind").replace({f"no {direction}": f"no {flow}" for direction, flow in FLOWS.items()})
+    return survey.tables["gaps"].with_columns(names, kinds)
 
 
 def _quality(survey: Survey, past: Past) -> Section:
@@ -139,7 +142,7 @@ def _quality(survey: Survey, past: Past) -> Section:
 
 def _days(survey: Survey, past: Past) -> Section:
     daily, flow = survey.tables["daily"], past.counts.directions[0]
-    x, unit = {"type": "date", "hoverformat": "%a %-d %b %Y"}, f"{FLOWS[flow].capitalize()} per day"
+    x, unit = charts.days_axis(len(daily)), f"{FLOWS[flow].capitalize()} per day"
     traces = []
     for index, kind in enumerate(("workday", "Saturday", "Sunday", "holiday", "weekend")):
         own = daily.filter(day_type=kind).drop_nulls(flow)
@@ -149,7 +152,9 @@ def _days(survey: Survey, past: Past) -> Section:
         }
         if len(own):
             values = own["date"], own[flow].to_numpy(), kind[0].upper() + kind[1:]
-            traces.append(bars(*values, colour(index)) if len(daily) <= 120 else line(*values, **dots))
+            traces.append(
+                bars(*values, colour(index), width=0.8 * DAY * 60_000) if len(daily) <= 120 else line(*values, **dots)
+            )
     layout = axes(x, unit, barmode="overlay", showlegend=True, hovermode="closest")
     layout["legend"] = {"itemsizing": "constant"}
     blocks: list[Chart | Table] = [Chart("Daily totals", traces, layout, height=300)]
@@ -159,7 +164,7 @@ def _days(survey: Survey, past: Past) -> Section:
         r = pairs["r"].to_numpy().reshape(len(names), -1)
         colours = shades("Correlation (r)", min(0.98, float(np.nanquantile(r, 0.03))), 1)
         sides = (names_axis(labels=names, tickfont={"size": 10}) for _ in "xy")
-        note = f"Each two of the last {len(names)} days, over all stations and slots. A pale stripe is a day unlike the others."
+        note = f"The last {len(names)} days, over all stations and slots. A pale stripe is a day unlike the others."
         chart = charts.heat_map("Day-to-day correlation", *sides, r.round(3), colours, note=note, height=520)  # type: ignore[call-arg]
         chart.traces[0]["hovertemplate"] = "%{y} and %{x}<br><b>r = %{z:.3f}</b><extra></extra>"
         blocks.append(chart)
@@ -186,8 +191,8 @@ def _widths(survey: Survey) -> list[Section]:
     ]
     note = (
         "On each hour of the last days, the next hour was forecast at each width. Wide slots always look better on "
-        f"their own counts, so all are also scored on the same ones: shared evenly over {narrowest} minutes, and summed "
-        "to hours. The advice is the widest slot within 5% of the best on the first. Set it with --every."
+        f"their own counts, so all are also scored on the same ones: shared evenly over {narrowest} minutes, and "
+        "summed to hours. The advice is the widest slot within 5% of the best on the first. Set it with --every."
     )
     chart = Chart("", traces, axes(names_axis("Slot width of the forecast"), "Error (WMAPE), %"), height=320)
     return [Section("widths", "Slot width", [chart], note=note)]

@@ -12,12 +12,13 @@ import polars as pl
 from paxcast.core.clock import DAY, ServiceClock, moments, stamps
 from paxcast.core.forecast import Forecast
 from paxcast.core.past import Past
-from paxcast.models.arrays import divide, median, zeroed
+from paxcast.models.arrays import divide, zeroed
+from paxcast.models.usual.history import History
+from paxcast.models.usual.profile import Profile
 from paxcast.report.maps import along_links, station_labels
 from paxcast.report.page import Control
 from paxcast.report.words import FLOWS
 
-_LIKE_DAYS = 7
 CELLS = 200_000
 """The most numbers in one array of a page. Whatever is larger is summed or cut, and the page says how."""
 
@@ -42,14 +43,12 @@ def lay_out(rows: pl.DataFrame, past: Past, times: np.ndarray, columns: Sequence
 
 
 def usual_on(past: Past, positions: np.ndarray) -> np.ndarray:
-    """For past slots, the median of the last days of their kind: an event among those days does not show in it."""
-    clock, counted = past.clock, past.days_with_counts
-    day, slot = np.divmod(positions, clock.slots)
-    kinds, wanted = (past.context.calendar.describe(clock.first_day + days) for days in (counted, day))
+    """The usual day as it stands now, laid over past slots."""
+    profile = Profile(History(past), past.today)
+    day, slot = np.divmod(positions, past.clock.slots)
     usual = np.full((len(positions), past.counts.series), np.nan, np.float32)
-    for one, first in zip(*np.unique(day, return_index=True), strict=True):
-        like = counted[(kinds == wanted[first]) & (counted < one)][-_LIKE_DAYS:]
-        usual[day == one] = median(past.counts.values[like[:, None], slot[day == one]])
+    for one in np.unique(day).tolist():
+        usual[day == one] = profile.usual(profile.weekday(one))[slot[day == one]]
     return usual
 
 

@@ -33,7 +33,15 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
             line(ramp["date"], ramp["expected"], "Expected"),
             line(ramp["date"], ramp["actual"], "Counted", INK, width=1, mode="lines+markers"),
         ]
-        blocks.append(Chart("Ramp-up", traces, axes({"type": "date"}, "Entries per day"), height=300, half=True))
+        blocks.append(
+            Chart(
+                "Ramp-up",
+                traces,
+                axes(charts.days_axis(details["ramp"]["date"].n_unique()), "Entries per day"),
+                height=300,
+                half=True,
+            )
+        )
     if len(details.get("borrowed", ())):
         lenders = details["borrowed"].sort("weight", descending=True).group_by("station").head(_LENDERS)
         lent = lists_by(lenders.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")

@@ -31,7 +31,7 @@ def page_of(result: Forecast, title: str | None = None, simulated: bool = False)
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
     page = make(result, title, headline(result))
-    return replace(page, notes=[*result.notes, *page.notes], simulated=simulated)
+    return replace(page, notes=list(dict.fromkeys([*result.notes, *page.notes])), simulated=simulated)
 
 
 def findings_of(result: Forecast) -> list[Finding]:
@@ -66,5 +66,8 @@ def _key_figures(ahead: Ahead) -> list[Figure]:
     return [
         *figures,
         Figure(about(mean[:, peak].sum()), f"{flow} {per(width)} at the peak, {slot_names(ahead.times, width)[peak]}"),
-        Figure(about(mean[busiest].sum()), f"{flow} at the busiest station, {ahead.stations.labels[busiest]}"),
+        Figure(
+            about(mean[busiest].sum()),
+            f"{ahead.stations.flows[0].lower()} at the busiest station, {ahead.stations.labels[busiest]}",
+        ),
     ]

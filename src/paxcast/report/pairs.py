@@ -166,4 +166,4 @@ def _along_line(loads: pl.DataFrame, times: np.ndarray) -> tuple[list[str], np.n
     grid[np.searchsorted(times, moments(loads["time"])), (start > end).astype(int), section] = loads["passengers"]
     np.fmin.at(capacity, section, loads["capacity"].cast(pl.Float64).to_numpy())
     far, near = (stations.gather(order[ends]) for ends in np.divmod(sections, len(order)))
-    return (near + " – " + far).to_list(), grid, capacity
+    return (near + " –\n" + far).to_list(), grid, capacity

@@ -16,8 +16,6 @@ from paxcast.report.maps import network_map
 from paxcast.report.page import Chart, Control, Pick, Section, Table
 from paxcast.report.words import per
 
-SHARE = "% of the day's passengers per hour"
-
 
 def rhythm_sections(survey: Survey, past: Past) -> list[Section]:
     if not survey.profiles:
@@ -78,7 +76,7 @@ def rhythm_sections(survey: Survey, past: Past) -> list[Section]:
 
 def _curves(title: str, past: Past, days: np.ndarray, groups: pl.Series) -> Chart:
     """The mean shape of the day in each group of stations, large or small."""
-    shares = 100 * 60 / past.clock.width * divide(days, days.sum(3, keepdims=True), 0)
+    shares = 100 * divide(days, days.sum(3, keepdims=True), 0)
     sizes = dict(groups.drop_nulls().value_counts().sort("count", groups.name, descending=True).head(8).iter_rows())
     traces = []
     for index, name in enumerate(sorted(sizes, key=lambda name: (*LAND_USES, name).index(name))):
@@ -86,7 +84,9 @@ def _curves(title: str, past: Past, days: np.ndarray, groups: pl.Series) -> Char
         traces.append(
             nth_line(index, iso(past.clock.minute_of_day), Pick(curve, "days", "direction"), f"{name} ({sizes[name]})")
         )
-    return Chart(title, traces, axes(charts.hours_axis(), SHARE, showlegend=True), height=380)
+    return Chart(
+        title, traces, axes(charts.hours_axis(), f"% of the day {per(past.clock.width)}", showlegend=True), height=380
+    )
 
 
 def _silhouette(table: pl.DataFrame, note: str = "") -> Chart:
@@ -110,7 +110,7 @@ def _silhouette(table: pl.DataFrame, note: str = "") -> Chart:
 def _pair_types(survey: Survey, past: Past) -> list[Section]:
     if not len(survey.tables.get("pair_silhouette", ())):
         return []
-    share = (100 * 60 / past.clock.width * pl.col("trips") / pl.col("trips").sum()).over("type")
+    share = (100 * pl.col("trips") / pl.col("trips").sum()).over("type")
     curves = survey.tables["pair_curves"].with_columns(share=share).group_by("type", maintain_order=True)
     traces = [
         nth_line(index, iso(own["minute"].to_numpy()), own["share"].to_numpy(), name)
@@ -123,11 +123,16 @@ def _pair_types(survey: Survey, past: Past) -> list[Section]:
         .agg(pairs=pl.len(), trips_a_day=pl.col("daily_trips").sum(), busiest=busiest)
     )
     blocks: list[Chart | Table] = [
-        Chart("The day of each type", traces, axes(charts.hours_axis(), "% of the day's trips per hour"), height=360),
+        Chart(
+            "The day of each type",
+            traces,
+            axes(charts.hours_axis(), f"% of the day {per(past.clock.width)}"),
+            height=360,
+        ),
         _silhouette(survey.tables["pair_silhouette"]),
         Table("The types", table.sort("trips_a_day", descending=True), half=True),
     ]
-    note = "Origin-destination pairs are clustered by the shares of their trips in the morning peak, the evening peak and the rest."
+    note = "Origin-destination pairs are clustered by the shares of their trips in each peak and outside them."
     return [Section("pairs", "Pair types", blocks, note=note)]
 
 

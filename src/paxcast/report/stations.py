@@ -100,7 +100,7 @@ def _daily_totals(ahead: Ahead, room: int) -> Chart:
     traces = band(starts, picks["lower"], picks["upper"], f"{ahead.result.level:g}% interval")
     traces.append(line(starts, picks["mean"], "Forecast", mode="lines+markers"))
     unit = Pick([f"{flow} per {period}" for flow in stations.flows], "direction")
-    layout = axes(charts.time_axis(ahead.times, DAY) | {"tickformat": "%a\n%-d %b"}, charts.titled(unit))
+    layout = axes(charts.time_axis(ahead.times, DAY), charts.titled(unit))
     return Chart(f"Totals by {period}", traces, layout, f"The first and last may cover part of a {period}.", 280)
 
 

@@ -41,8 +41,9 @@ def findings_ahead(ahead: Ahead) -> list[Finding]:
         *_closures(ahead, shut & ~new[:, None]),
         *_openings(ahead, new),
     ]
-    calm = f"No station is forecast to stay more than {STATION_SHARE:.0%} from its usual day."
-    return found or [Finding("Nothing unusual ahead", calm)]
+    return found or [
+        Finding("Nothing unusual ahead", "No station is forecast far enough from its usual day to matter.")
+    ]
 
 
 def _when(ahead: Ahead, first: int, last: int) -> str:
@@ -176,7 +177,9 @@ def _closures(ahead: Ahead, shut: np.ndarray) -> list[Finding]:
 
 
 def _openings(ahead: Ahead, new: np.ndarray) -> list[Finding]:
-    means = zeroed(ahead.grids["mean"][0]) * new[:, None]
+    means = zeroed(ahead.grids["mean"][0])
+    # A station that shut long ago has no usual day either, but next to nobody is forecast there.
+    means = means * (new & (means.sum(1) >= 10))[:, None]
     if not means.any():
         return []
     names = [ahead.stations.labels[index] for index in np.flatnonzero(means.any(1))]

@@ -3,7 +3,7 @@ window.paxcast = (() => {
   const main = document.querySelector("main");
   const all = (selector, within = main) => [...within.querySelectorAll(selector)];
   const narrow = matchMedia("(max-width: 600px)").matches;
-  const axis = { automargin: true, gridcolor: "#e9edf1", zerolinecolor: "#c3ccd5", title: { standoff: 8 } };
+  const axis = { automargin: true, gridcolor: "#e9edf1", zerolinecolor: "#c3ccd5", ticklabelstandoff: 3, title: { standoff: 8 } };
   const template = {
     layout: {
       font: { family: getComputedStyle(document.body).fontFamily, size: narrow ? 11 : 12, color: "#33424f" },
@@ -64,7 +64,17 @@ window.paxcast = (() => {
       const below = { orientation: "h", y: 0, yref: "container", yanchor: "bottom", x: 0.5, xref: "container", len: 0.95 };
       const bar = layout.coloraxis.colorbar;
       Object.assign(bar, { thickness: 10, outlinewidth: 0 }, narrow ? below : { len: 0.7 });
-      bar.title.side = narrow ? "top" : "right";
+      bar.title.side = narrow ? "bottom" : "right";
+    }
+    for (const { marker } of data) if (narrow && marker?.sizeref) marker.sizeref *= 2;
+    // One long name would take the chart's room.
+    for (const side of ["x", "y"]) {
+      const most = narrow ? 18 : side === "x" ? 28 : 44;
+      if (layout[`${side}axis`].type !== "category" || layout[`${side}axis`].ticktext) continue;
+      const long = data.flatMap((trace) => trace[side] ?? []).filter((name) => name?.length > most);
+      const cut = (text) => (text.length > most ? `${text.slice(0, most - 7)}…${text.slice(-6)}` : text);
+      const short = (name) => name.split("<br>").map(cut).join("<br>");
+      layout[`${side}axis`].labelalias = Object.fromEntries(long.map((name) => [name, short(name)]));
     }
     Plotly.react(chart.node, data, { ...layout, template }, config);
     if (first && chart.click in controls) {
