@@ -122,7 +122,7 @@ def forecast_city(
         reasons |= {"adjusted": mean * (factors - 1), "factor": factors}
         estimates = Estimates(*(values * factors for values in vars(estimates).values()))
     table = to_rows(past, steps, forecaster.name, vars(estimates) | reasons, chosen)
-    notes, details = city.notes + forecaster.notes(past, steps), forecaster.details(past, steps)
+    notes, details = city.notes + forecaster.notes(past, steps), forecaster.details(past, steps, level)
     if past.counts.pairs:
         loads, remarks = loads_ahead(past, forecaster, steps, estimates.mean, train_capacity)
         notes, details = notes + remarks, details | loads

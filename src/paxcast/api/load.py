@@ -180,13 +180,16 @@ def _with_flows(past: Past, flows: Counts | None, tables: Tables, files: Context
         raise OptionError(f"--stamp {end} is not possible. Write --stamp entry or --stamp exit.")
     if flows is not None and end == "exit":
         raise OptionError("OD from fare records is stamped at entry. Leave out --stamp.")
-    usual = "0" if end == "exit" or past.clock.daily else "1h"
-    delay = minutes(parse_duration(options.get("delay", usual), "--delay"))
-    if flows is None:
-        # With a delay, only the end that stamps a trip is known at once.
-        flows = past.counts.margins().side(end == "exit") if delay else past.counts.margins()
+    # A table stamped at exit holds only trips that have ended.
+    delay = (
+        0
+        if end == "exit"
+        else minutes(parse_duration(options.get("delay", "0" if past.clock.daily else "1h"), "--delay"))
+    )
+    margins = past.counts.margins()
+    flows = flows or (margins.side(0) if delay else margins)
     ended = None if tables.ended is None else _ended(tables.ended, past, files.aliases)
-    return replace(past, delay=delay, flows=flows, stamp=end, ended=ended)
+    return replace(past, delay=delay, flows=flows, margins=margins, stamp=end, ended=ended)
 
 
 def _ended(trips: pl.DataFrame, past: Past, aliases: dict[str, str]) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -36,14 +37,23 @@ class Calendar:
     runs_as: dict[int, int] = field(default_factory=dict)
     """Days that run as another weekday, such as make-up workdays."""
 
+    @cached_property
+    def _table(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """From a day before the first listed to a day after the last: which are holidays, and what each runs as."""
+        listed = [*self.holidays, *self.runs_as] or [0]
+        first = min(listed) - 1
+        holiday, runs_as = np.zeros(max(listed) - first + 2, bool), np.full(max(listed) - first + 2, -1)
+        holiday[np.array(list(self.holidays), int) - first] = True
+        runs_as[np.array(list(self.runs_as), int) - first] = list(self.runs_as.values())
+        return first, holiday, runs_as
+
     def weekday(self, days: np.ndarray) -> np.ndarray:
         """The weekday that each day runs as, were it no holiday."""
-        weekdays = weekday_of(days)
-        for index in np.flatnonzero(np.isin(days, list(self.runs_as))):
-            weekdays[index] = self.runs_as[days[index]]
-        return weekdays
+        first, _, runs_as = self._table
+        other = runs_as.take(days - first, mode="clip")
+        return np.where(other < 0, weekday_of(days), other)
 
-    @property
+    @cached_property
     def kinds(self) -> np.ndarray:
         """The kind of each weekday."""
         kinds = np.full(7, WORKDAY)
@@ -53,14 +63,19 @@ class Calendar:
         return kinds
 
     def is_holiday(self, days: np.ndarray) -> np.ndarray:
-        return np.isin(days, list(self.holidays))
+        first, holiday, _ = self._table
+        return holiday.take(days - first, mode="clip")
 
     def is_workday(self, days: np.ndarray) -> np.ndarray:
         return (self.kinds[self.weekday(days)] == WORKDAY) & ~self.is_holiday(days)
 
+    @cached_property
+    def _in_order(self) -> np.ndarray:
+        return np.array([-(10**6), *sorted(self.holidays), 10**6])
+
     def to_holiday(self, days: np.ndarray, most: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """Days since the last holiday and until the next, up to `most`."""
-        listed = np.array([-(10**6), *sorted(self.holidays), 10**6])
+        listed = self._in_order
         since = days - listed[np.searchsorted(listed, days, "right") - 1]
         return np.minimum(since, most), np.minimum(listed[np.searchsorted(listed, days)] - days, most)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
 from types import ModuleType
 
 
@@ -30,3 +31,9 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         raise MissingExtraError(
             f"{purpose} needs {module}. In the paxcast folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def some_of(names: Sequence[object], most: int = 5) -> str:
+    """A list short enough for a message."""
+    listed = ", ".join(map(str, names[:most]))
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

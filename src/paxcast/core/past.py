@@ -23,6 +23,8 @@ class Past:
     """Minutes before the cutoff whose counts have not been reported yet."""
     flows: Counts | None = None
     """For OD: the counts by station that are known with no delay."""
+    margins: Counts | None = None
+    """For OD: the trips from and to each station, under the same delay as the pairs."""
     stamp: str = "entry"
     ended: np.ndarray | None = None
     """For OD from fare records: entry position, pair, time when known and trips, sorted. Read it with `arrived`."""
@@ -49,12 +51,24 @@ class Past:
             context=self.context.until(cutoff),
             cutoff=cutoff,
             flows=self.flows and self.flows.until(cutoff),
+            margins=self.margins and self.margins.until(cutoff - self.delay),
         )
 
     def by_station(self) -> Past:
-        """For OD: the past of the stations' own counts."""
-        assert self.flows is not None
-        return Past(self.flows, self.context, self.cutoff)
+        """The past of the stations' own counts."""
+        return self if self.flows is None else Past(self.flows, self.context, self.cutoff)
+
+    def by_margin(self) -> Past:
+        assert self.margins is not None
+        return Past(self.margins, self.context, self.cutoff, self.delay)
+
+    def complete_share(self) -> np.ndarray:
+        """For OD, by origin: the share of entries that became a complete trip, in the last four weeks."""
+        assert self.flows is not None and self.margins is not None
+        days, size = self.days_with_counts[-28:], len(self.counts.stations)
+        trips, entries = (counts.values[days, :, :size] for counts in (self.margins, self.flows))
+        trips, entries = np.nansum(trips + 0 * entries, (0, 1)), np.nansum(entries + 0 * trips, (0, 1))
+        return np.where(entries > 0, trips / np.maximum(entries, 1), trips.sum() / max(entries.sum(), 1))
 
     def arrived(self, start: int, cutoff: int) -> np.ndarray:
         """By pair, the trips that began from position `start` on and had ended by `cutoff`."""

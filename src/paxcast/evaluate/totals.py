@@ -27,7 +27,7 @@ def totals(past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level:
     if past.counts.pairs:
         size = len(past.counts.stations)
         mean, doubtful = (part.reshape(len(steps), size, size).sum(2) for part in (mean, mean * doubt))
-        past, doubt = Past(past.counts.margins().side(0), past.context, past.counts.end), divide(doubtful, mean, 0)
+        past, doubt = Past(past.by_margin().counts.side(0), past.context, past.counts.end), divide(doubtful, mean, 0)
     days, day = np.unique(steps.day, return_inverse=True)
     starts = np.searchsorted(day, np.arange(len(days)))
     names, members = _members(past)

@@ -10,6 +10,9 @@ def median(values: np.ndarray, axis: int = 0, upper: bool = False) -> np.ndarray
     if not values.shape[axis]:
         return mean(values, axis)
     ordered = np.sort(values, axis)
+    if not np.isnan(ordered.take(-1, axis)).any():
+        size = values.shape[axis]
+        return (ordered.take(size // 2, axis) + ordered.take((size - (not upper)) // 2, axis)) / 2
     count = (~np.isnan(values)).sum(axis, keepdims=True)
     high = np.take_along_axis(ordered, count // 2, axis)
     low = high if upper else np.take_along_axis(ordered, np.maximum(count - 1, 0) // 2, axis)
@@ -72,3 +75,10 @@ def smoothed(day: np.ndarray) -> np.ndarray:
     """Each slot with a quarter of either neighbour."""
     padded = np.concatenate([day[:1], day, day[-1:]])
     return (filled(padded[:-2], day) + 2 * day + filled(padded[2:], day)) / 4
+
+
+def blurred(day: np.ndarray, slots: float) -> np.ndarray:
+    """A Gaussian mean over the slots around each, which are the last axis but one."""
+    apart = np.arange(day.shape[-2])
+    kernel = np.exp(-np.square((apart[:, None] - apart) / slots).clip(0, 50) / 2).astype(np.float32)
+    return kernel / kernel.sum(1, keepdims=True) @ day

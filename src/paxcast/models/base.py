@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,9 @@ class Model(ABC):
 
     What `fit` learns is kept in attributes that are plain data: numbers, text, arrays, lists, dicts and dataclasses.
     """
+
+    hands_over: ClassVar[bool] = True
+    """Whether new stations are forecast from like ones at first. If not, that fills only what the model leaves NaN."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []

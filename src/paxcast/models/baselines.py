@@ -13,6 +13,8 @@ from paxcast.models.base import Model
 class LastWeek(Model):
     """The same slot in the latest week that has it; before a week has passed, on the latest days."""
 
+    hands_over = False
+
     def fit(self, past: Past, reach: int) -> None:
         """There is nothing to learn."""
 
@@ -32,6 +34,7 @@ class UsualDay(Model):
     """The mean of the last days of the same kind: workday, Saturday, or Sunday and holiday."""
 
     LIKE_DAYS = (10, 4, 4)
+    hands_over = False
 
     def fit(self, past: Past, reach: int) -> None:
         """There is nothing to learn."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,9 +47,9 @@ class Trees:
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         return np.asarray(self._booster.predict(matrix, raw_score=True), np.float32) if len(matrix) else np.zeros(0)
 
-    def importance(self) -> pl.DataFrame:
-        """Each feature's percent of the gain."""
-        gain = self._booster.feature_importance("gain")
+    def importance(self, kind: str = "gain") -> pl.DataFrame:
+        """Each feature's percent of the gain, or of the splits."""
+        gain = self._booster.feature_importance(kind)
         table = pl.DataFrame({"feature": self.names, "importance": 100 * gain / max(gain.sum(), 1e-12)})
         return table.sort("importance", descending=True)
 
@@ -76,11 +76,17 @@ def stacked(parts: Sequence[tuple[list[str], np.ndarray]]) -> tuple[list[str], n
 
 
 def grow(
-    names: list[str], matrix: np.ndarray, gradients: Gradients, settings: Boosting, held_out: np.ndarray
+    names: list[str],
+    matrix: np.ndarray,
+    gradients: Gradients,
+    settings: Boosting,
+    held_out: np.ndarray,
+    offsets: tuple[np.ndarray | float, ...] = (0, 0),
 ) -> tuple[Trees, Trees]:
     """The trees as they were before the `held_out` rows were let in, and the finished ones.
 
-    This gives errors on unseen days at no cost beyond that of one fit.
+    This gives errors on unseen days at no cost beyond that of one fit. `offsets` are the scores that the trees add to,
+    before and after.
     """
     import lightgbm
 
@@ -102,9 +108,14 @@ def grow(
     early_rounds = int(EARLY_SHARE * settings.rounds)
     early = np.where(held_out, np.float32(1e-6 / unit), np.float32(1 / unit))
     rehearsed = 0
+
+    def objective(scores: np.ndarray, _: Any, weight: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slope, curvature = gradients(scores.astype(np.float32) + offset)
+        return slope * weight, curvature * weight
+
     for done in tracked(range(settings.rounds), "Learning"):
-        weight = early if done < early_rounds else np.float32(1 / unit)
-        booster.update(fobj=lambda scores, _: tuple(part * weight for part in gradients(scores.astype(np.float32))))  # noqa: B023
+        weight, offset = (early, offsets[0]) if done < early_rounds else (np.float32(1 / unit), offsets[1])
+        booster.update(fobj=partial(objective, weight=weight, offset=offset))
         if done < early_rounds:
             rehearsed = booster.current_iteration()
     return Trees(names, booster.model_to_string(max(1, rehearsed))), Trees(names, booster.model_to_string())

@@ -18,6 +18,7 @@ from paxcast.models.arrays import (
     weighted_mean,
     zeroed,
 )
+from paxcast.models.default.denoise import denoised, noise
 from paxcast.models.usual.expected import Expectations, ExpectedDay
 from paxcast.models.usual.profile import Profile
 
@@ -26,11 +27,11 @@ Features = dict[str, np.ndarray]
 
 SEASON_YEARS = 4
 NIGHT = 120
-
-
-def noise(expected: np.ndarray) -> np.ndarray:
-    """About how far a count strays from what was expected."""
-    return np.sqrt(1 + 1.5 * expected + np.square(0.06 * expected))
+CONDITIONS = frozenset(
+    {"expected count", "time of day", "steps ahead", "direction", "weekday", "day off", "peak share", "day of the year"}
+    | {"days since a holiday", "days until a holiday", "spread of like days", "how far the fine pattern recurs"}
+)
+"""The features that are not ratios. They say when to believe the others."""
 
 
 @dataclass
@@ -46,16 +47,13 @@ class Outlook:
         self.history = self.expectations.history
         self.clock = self.history.clock
         self.today = self.profile.today
-        self._days: dict[int, ExpectedDay] = {}
         self._guesses: dict[int, Features] = {}
         has_night = (self.clock.weekly.sum(1).max() * self.clock.width) <= 1440 - NIGHT
         self.first = (self.today - (0 if has_night or self.clock.daily or not self.today else 1)) * self.clock.slots
         """The position from which the running features count."""
 
     def day(self, day: int) -> ExpectedDay:
-        if day not in self._days:
-            self._days[day] = self.expectations.day(self.profile, day)
-        return self._days[day]
+        return self.expectations.day(self.profile, day)
 
     def expected(self, steps: Steps, part: str = "total") -> np.ndarray:
         """One part of the expected day, by step and series."""
@@ -94,7 +92,7 @@ class Outlook:
     def features(self, steps: Steps, expected: np.ndarray, near: bool) -> Features:
         features = self._of_slot(steps, expected) | self._of_days(steps, near) | self._lately
         if not self.clock.daily:
-            features |= self._today(steps, near)
+            features |= self._today(steps, near) | (self._commuters(steps) if near else {})
         return features | (self._last_slots(steps, expected) if near else {})
 
     def _of_slot(self, steps: Steps, expected: np.ndarray) -> Features:
@@ -138,13 +136,17 @@ class Outlook:
                 ratios["usual day, smoothed"] = log_ratio(smooth, usual)
                 ratios["slope of the usual day"] = log_ratio(np.vstack([usual[:1], usual[:-1]]), usual)
             ratios["spread of like days"] = mean(np.abs(like[:8] - usual)) / noise(usual)
+            if len(like) and self.clock.slots > 8:
+                *cleaner, ratios["how far the fine pattern recurs"] = denoised(usual, like[:10])
+                names = ("usual day, shared shapes", "usual day, common shapes", "usual day, recurring pattern")
+                ratios |= {name: log_ratio(guess, usual, 5) for name, guess in zip(names, cleaner, strict=True)}
             self._guesses[weekday] = ratios
         return self._guesses[weekday]
 
     def _calendar(self, day: int) -> Features:
         calendar, epoch, expected = self.history.calendar, self.history.epoch(day), self.day(day)
         since, until = calendar.to_holiday(epoch)
-        features = {"weekday": calendar.weekday(epoch)}
+        features = {"weekday": calendar.weekday(epoch), "day off": ~calendar.is_workday(epoch)}
         if self.seasoned or len(self.history.event_spans):
             features |= {
                 "days since a holiday": since,
@@ -182,7 +184,7 @@ class Outlook:
         last = np.arange(profile.before)[-14:]
         totals = self.history.quiet_totals[profile.days]
         weekdays, which = np.unique(profile.weekdays[last], return_inverse=True)
-        weights = np.array([profile.weights(weekday) for weekday in weekdays]).reshape(-1, len(totals))
+        weights = np.array([profile.weights(weekday) for weekday in weekdays]).reshape(len(weekdays), len(totals))
         weights = weights[:, :, None] * profile.trust * ~np.isnan(totals)
         usual = divide((weights * zeroed(totals * profile.rescale)).sum(1), weights.sum(1))[which]
         ratios = np.where(
@@ -217,14 +219,38 @@ class Outlook:
                     features[f"{name}, network, other direction"] = np.repeat(whole[:, ::-1], seen.shape[1] // 2, 1)
         return features
 
+    def _commuters(self, steps: Steps) -> Features:
+        """Commuters and other riders come in their own numbers, so the morning peak foretells the evening's, not noon."""
+        weekday, slots = self.profile.weekday(self.today), self.clock.slots
+        usual, sides = zeroed(self.profile.usual(weekday)), len(self.history.counts.directions)
+        peak = (1 - 1.1 * median(usual) / (usual + 1)).clip(0)
+        now = (self.fresh(steps) - (len(self.departures) - slots)).clip(0)
+        lately = filled(mean(self.profile.like_days(weekday, 2)), usual)
+        features = {"peak share": peak[steps.slot]}
+        for name, weight, share in (
+            ("peaks", peak, peak[steps.slot]),
+            ("off-peak", (1 - peak) ** 3, 1 - peak[steps.slot]),
+        ):
+            sums = [faded(weight * part[-slots:], 0.98)[now] for part in self.running]
+            both_ways = (part.reshape(len(steps), sides, -1).sum(1) for part in sums)
+            features[f"{name} today"] = share * np.tile(log_ratio(*both_ways, 50), sides)  # type: ignore[call-arg]
+            features[f"{name} today, network"] = share * log_ratio(sums[0].sum(1), sums[1].sum(1), 5000)[:, None]
+            features[f"{name} on the last like days"] = share * log_ratio(
+                (weight * lately).sum(0), (weight * usual).sum(0), 50
+            )
+        return features
+
     def _last_slots(self, steps: Steps, expected: np.ndarray) -> Features:
         seen, usual = (np.vstack([np.zeros((3, part.shape[1]), np.float32), part]) for part in self.running)
         last = self.fresh(steps) + 2
+        departures = np.vstack([np.zeros((3, seen.shape[1]), np.float32), self.departures])
+        in_noise = self._echoes(steps) | {f"departure {lag} slots ago": departures[last + 1 - lag] for lag in (1, 2, 3)}
+        in_noise["departures of the last hours"] = 0.15 * faded(self.departures.clip(-2, 2), 0.85)[last - 2]
         return {
             "last slot": log_ratio(seen[last], usual[last]),
             "slot before last": log_ratio(seen[last - 1], usual[last - 1]),
             "passengers early or late": (seen[last] - usual[last]) / (expected + 10),
-        } | {name: guess * noise(expected) / (expected + 5) for name, guess in self._echoes(steps).items()}
+        } | {name: guess * noise(expected) / (expected + 5) for name, guess in in_noise.items()}
 
     def _echoes(self, steps: Steps) -> Features:
         """How like days went on from here, each as far as today has so far gone its way.

@@ -13,6 +13,7 @@ from paxcast.models.default.features import Features, Outlook
 from paxcast.models.default.peers import Peers, find_peers, lagged_products
 from paxcast.models.trees import as_matrix, stacked
 from paxcast.models.usual.expected import Expectations
+from paxcast.models.usual.history import History
 from paxcast.models.usual.profile import Profile
 
 SEASONED_DAYS = 90
@@ -62,13 +63,15 @@ def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: boo
     size = min(max(3 * rows // series, 1500), 40_000)
     steps = sample_steps(clock, days, reach, size, past.today * clock.slots)
     steps = steps[np.isin(steps.day, past.days_with_counts)]
-    groups = _outlooks(expectations, steps, near, seasoned)
+    profiles = profiles_to_learn_from(expectations.history, steps, reach[1] if near else 0)
+    groups = [(Outlook(expectations, profile, seasoned), own) for profile, own in profiles]
+    del profiles
     peers, peers_of_fold = _peers(groups, series) if near else (None, [None] * FOLDS)
     weather = past.context.weather
     hindsight = weather is not None and weather["issued"].is_not_null().any()
     random, share = np.random.default_rng(0), rows / max(1, len(steps) * series)
     parts, columns = [], []
-    for index in tracked(range(len(groups)), "Reading the past"):
+    for _ in tracked(range(len(groups)), "Reading the past"):
         outlook, own = groups.pop()
         expected, features = describe(outlook, own, near, peers_of_fold[outlook.today % FOLDS], hindsight)
         actual = past.counts.at(own.target)
@@ -85,21 +88,21 @@ def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: boo
     return Lessons(*stacked(parts), *map(np.concatenate, zip(*columns, strict=True)), peers)  # type: ignore[call-arg]
 
 
-def _outlooks(expectations: Expectations, steps: Steps, near: bool, seasoned: bool) -> list[tuple[Outlook, Steps]]:
+def profiles_to_learn_from(
+    history: History, steps: Steps, near_steps: int, delay: int = 0
+) -> list[tuple[Profile, Steps]]:
     """With a short history each day also borrows the days after its targets, or the first would have no usual day."""
     groups = []
-    for today, rows in steps.by_today():
+    for today, rows in steps.by_today(delay):
         own = steps[rows]
-        if seasoned:
-            groups.append((Outlook(expectations, Profile(expectations.history, today), seasoned), own))
+        if len(history.counted) >= SEASONED_DAYS:
+            groups.append((Profile(history, today), own))
             continue
-        days = np.unique(own.day)
         # Far targets come from a few days only, so that the days between are not all lost.
-        for day in [today] if near else days[:: -(-len(days) // 3)].tolist():
-            if (own.day == day).any():
-                profile = Profile(expectations.history, today, resume=day)
-                groups.append((Outlook(expectations, profile, seasoned), own[own.day == day]))
-    return [(outlook, own) for outlook, own in groups if len(outlook.profile.days)]
+        far = np.unique(own.day[own.step > near_steps])
+        for day in sorted({today, *far[:: len(far) // 3 + 1].tolist()}):
+            groups.append((Profile(history, today, resume=day), own[own.day == day]))
+    return [(profile, own) for profile, own in groups if len(profile.days) and len(own)]
 
 
 def _peers(groups: list[tuple[Outlook, Steps]], series: int) -> tuple[Peers, list[Peers]]:

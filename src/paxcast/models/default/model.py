@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +13,10 @@ from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import filled, zeroed
 from paxcast.models.base import Model
-from paxcast.models.default.features import Outlook, noise
+from paxcast.models.default.denoise import noise
+from paxcast.models.default.features import Features, Outlook
 from paxcast.models.default.lessons import SEASONED_DAYS, Lessons, describe, gather_lessons
+from paxcast.models.default.linear import Linear, fit_linear
 from paxcast.models.default.peers import Peers
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow
 from paxcast.models.usual.expected import Expectations, Responses, learn_responses
@@ -23,14 +26,22 @@ FEWEST_DAYS = 6
 NEAR_MINUTES = 180
 """Within this, the last slots say a good deal about the next."""
 ROWS = 300_000
+PENALTY = {"near": 1e-5, "far": 1e-3}
 _CELLS_AT_ONCE = 400_000
 
 
 @dataclass
 class Correction:
+    linear: Linear
     trees: Trees
     peers: Peers | None
     strength: float = 1.0
+
+    def change(self, features: Features, chosen: np.ndarray) -> np.ndarray:
+        """The departure from the expected count, as a share of it plus five."""
+        matrix = as_matrix(features, self.trees.names, chosen)
+        matrix[:, -1] = straight = self.linear.predict(matrix)
+        return self.strength * (straight + self.trees.predict(matrix))
 
 
 class Default(Model):
@@ -38,7 +49,10 @@ class Default(Model):
 
     def __init__(self, near: Boosting | None = None, far: Boosting | None = None) -> None:
         super().__init__()
-        self.settings = {"near": near or Boosting(), "far": far or Boosting(rounds=250, num_leaves=31)}
+        self.settings = {
+            "near": near or Boosting(rounds=150, learning_rate=0.07, feature_fraction=0.4),
+            "far": far or Boosting(rounds=250, num_leaves=31),
+        }
         self.responses = Responses()
         self.corrections: dict[str, Correction] = {}
         self.seasoned = False
@@ -48,20 +62,31 @@ class Default(Model):
         self._learn(past, reach, past.today)
 
     def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
-        early = self._learn(past, reach, int(steps.day.min()))
-        expected, guesses = self._predict(past, steps, early)
-        far = steps.step > self.near_steps
-        if "far" in self.corrections and far.any():
+        return self.learn(past, reach, steps)[1]
+
+    def learn(self, past: Past, reach: int, held_out: Steps) -> tuple[Default, np.ndarray]:
+        """Fit. Returns the model as it was before it saw the days of `held_out`, and its forecasts of them."""
+        corrections, expectations = self._learn(past, reach, int(held_out.day.min(initial=past.today)))
+        early = copy(self)
+        early.corrections = corrections
+        expected, guesses = early._predict(expectations, held_out)
+        far = held_out.step > self.near_steps
+        if "far" in corrections and far.any():
             # Days ahead, a short history can teach more noise than pattern, so the unseen days say how much to keep.
-            actual, change = past.counts.at(steps.target[far]), (guesses - expected)[far]
-            strengths = np.linspace(0, 1, 5)
-            errors = [zeroed(np.abs(expected[far] + strength * change - actual)).sum() for strength in strengths]
-            self.corrections["far"].strength = strength = float(strengths[np.argmin(errors)])
+            actual, change, strengths = (
+                past.counts.at(held_out.target[far]),
+                (guesses - expected)[far],
+                np.linspace(0, 1, 5),
+            )
+            errors = [zeroed(np.abs(expected[far] + share * change - actual)).sum() for share in strengths]
+            corrections["far"].strength = self.corrections["far"].strength = strength = float(
+                strengths[np.argmin(errors)]
+            )
             guesses[far] = expected[far] + strength * change
-        return guesses
+        return early, guesses
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        return self._predict(past, steps, self.corrections)[1]
+        return self._predict(Expectations(past, self.responses), steps)[1]
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
         return Expectations(past, self.responses).reasons(steps)
@@ -73,7 +98,7 @@ class Default(Model):
         ]
         return {"importance": pl.concat(tables)} if tables else {}
 
-    def _learn(self, past: Past, reach: int, held_from: int) -> dict[str, Correction]:
+    def _learn(self, past: Past, reach: int, held_from: int) -> tuple[dict[str, Correction], Expectations]:
         """Fit, and return the corrections as they were before they saw the days from `held_from` on."""
         days = len(past.days_with_counts)
         self.responses, self.corrections, self.notes = learn_responses(past), {}, []
@@ -91,11 +116,10 @@ class Default(Model):
                     "scaled by the latest counts."
                 ]
                 continue
-            before, after = self._grow(lessons, self.settings[name], lessons.day >= held_from)
-            early[name], self.corrections[name] = Correction(before, lessons.peers), Correction(after, lessons.peers)
-        return early
+            early[name], self.corrections[name] = self._grow(lessons, name, lessons.day >= held_from)
+        return early, expectations
 
-    def _grow(self, lessons: Lessons, settings: Boosting, held_out: np.ndarray) -> tuple[Trees, Trees]:
+    def _grow(self, lessons: Lessons, reach: str, held_out: np.ndarray) -> tuple[Correction, Correction]:
         """A smooth absolute error in passengers, on the departure from the expected count."""
         scale = lessons.expected + 5
         departure, weight = (lessons.actual - lessons.expected) / scale, lessons.weight * scale
@@ -106,13 +130,22 @@ class Default(Model):
             curvature = weight / np.sqrt(error * error + softness)
             return curvature * error, curvature
 
+        everything = np.ones_like(held_out)
+        early, final = (
+            fit_linear(lessons.names, lessons.matrix, gradients, among, PENALTY[reach])
+            for among in (~held_out, everything)
+        )
+        start, straight = early.predict(lessons.matrix), final.predict(lessons.matrix)
         # Few rows cannot fill many leaves.
+        settings = self.settings[reach]
         settings = replace(settings, num_leaves=int(np.clip(len(scale) // 1500, 6, settings.num_leaves)))
-        return grow(lessons.names, lessons.matrix, gradients, settings, held_out)
+        names, matrix = [*lessons.names, "all ratios together"], np.column_stack([lessons.matrix, start])
+        before, after = grow(names, matrix, gradients, settings, held_out, (start, straight))
+        return Correction(early, before, lessons.peers), Correction(final, after, lessons.peers)
 
-    def _predict(self, past: Past, steps: Steps, corrections: dict[str, Correction]) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(self, expectations: Expectations, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """The expected counts, and the corrected ones."""
-        expectations = Expectations(past, self.responses)
+        past = expectations.history.past
         expected, corrected = np.empty((2, len(steps), past.counts.series), np.float32)
         for today, rows in tracked(steps.by_today(), "Forecasting"):
             outlook = Outlook(expectations, Profile(expectations.history, today), self.seasoned)
@@ -120,7 +153,7 @@ class Default(Model):
             for name, among in (("near", rows[is_near]), ("far", rows[~is_near])):
                 size = max(1, _CELLS_AT_ONCE // past.counts.series)
                 for part in (among[start : start + size] for start in range(0, len(among), size)):
-                    expected[part], corrected[part] = _corrected(outlook, steps[part], name, corrections.get(name))
+                    expected[part], corrected[part] = _corrected(outlook, steps[part], name, self.corrections.get(name))
         return expected, corrected
 
 
@@ -134,8 +167,6 @@ def _corrected(
         change += np.expm1(0.7 * trend * 0.5 ** ((steps.step[:, None] - 1) / max(2, outlook.clock.slots / 6)))
     elif correction.strength:
         known = ~np.isnan(expected)
-        change[known] = correction.strength * correction.trees.predict(
-            as_matrix(features, correction.trees.names, known)
-        )
+        change[known] = correction.change(features, known)
     running = ~outlook.still_shut(steps)
     return expected * running, np.maximum(expected + change * (expected + 5), 0) * running

@@ -9,7 +9,8 @@ import numpy as np
 
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import faded
-from paxcast.models.default.features import Features, Outlook, noise
+from paxcast.models.default.denoise import noise
+from paxcast.models.default.features import Features, Outlook
 
 MOST_PEERS = 16
 _NAMES = ("stations that move with it", "stations that lead it by one slot", "stations that lead it by two slots")

@@ -28,7 +28,7 @@ def learn_share(history: History) -> float:
     totals = history.totals.reshape(history.days, -1, size).sum(1)
     days = np.arange(history.days)
     before = days[:, None] - _WEEKS_BACK
-    usual = median(np.where(before[..., None] >= 0, totals[before], np.nan), 1)
+    usual = median(np.where(before[..., None] >= 0, totals[before.clip(0)], np.nan), 1)
     noon = days * history.clock.slots + history.clock.slots // 2
     closed = (history.counts.closed_stations(noon) | (totals < 0.1 * usual)) & (usual > 30)
     moved = diverted(network, closed, usual)

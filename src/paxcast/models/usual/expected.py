@@ -48,10 +48,17 @@ class Expectations:
         self.history = History(past)
         self.responses = responses
         self.special = SpecialDays(self.history)
-        self._weekly_profile = lru_cache(4)(lambda week: Profile(self.history, 7 * week))
+        self._weekly_profile = lru_cache(max(2, 200_000 // (past.clock.slots * past.counts.series)))(
+            lambda week: Profile(self.history, 7 * week)
+        )
         self.crowds = Crowds(self.history, self.ordinary) if len(self.history.event_spans) else None
 
     def day(self, profile: Profile, day: int) -> ExpectedDay:
+        if day not in profile.expected:
+            profile.expected[day] = self._day(profile, day)
+        return profile.expected[day]
+
+    def _day(self, profile: Profile, day: int) -> ExpectedDay:
         calendar, echo = self.special.expected(profile, day)
         crowd = self.crowds and self.crowds.on(day, min(day, profile.today))
         return ExpectedDay(

@@ -84,7 +84,7 @@ class History:
     def crowded_days(self, days: np.ndarray) -> np.ndarray:
         """By day, slot and series."""
         positions = days[:, None] * self.clock.slots + np.arange(self.clock.slots)
-        return self.crowded(positions.ravel()).reshape(len(days), self.clock.slots, -1)
+        return self.crowded(positions.ravel()).reshape(len(days), self.clock.slots, self.counts.series)
 
     @cached_property
     def quiet_totals(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ POOL_DAYS = 84
 LIKE_DAYS = 20
 FADE = {WORKDAY: 0.88, SATURDAY: 0.72, SUNDAY: 0.72}
 """What a day's weight is multiplied by for each like day since."""
-SAME_WEEKDAY = 2.0
+SAME_WEEKDAY = 3.0
 EVE_APART = 0.35
 """The last workday of the week has its own evening."""
 LEVEL_DAYS = 5
@@ -38,6 +39,8 @@ class Profile:
         self.weekdays = np.where(self.holiday, self.rest_weekday, history.calendar.weekday(history.epoch(self.days)))
         self.kinds = history.calendar.kinds[self.weekdays]
         self._usual: dict[int, np.ndarray] = {}
+        self.expected: dict[int, Any] = {}
+        """The expected days made from this profile, kept for as long as it is."""
 
     @property
     def rest_weekday(self) -> int:

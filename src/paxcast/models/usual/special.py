@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import statistics
 from dataclasses import dataclass
 from datetime import date
 
@@ -68,13 +70,26 @@ class SpecialDays:
         history = self.history
         epoch = history.epoch(day)
         listed = history.calendar.is_holiday(epoch)[0] or int(epoch[0]) in history.calendar.named
-        found = self._pooled(self._same_holiday(day), day, today)
-        if listed:
-            return found and found[0]
-        candidates = [found, *(self._pooled(days, day, today) for days in self._same_date(day))]
+        readings = [self._same_holiday(day), *([] if listed else self._same_date(day))]
+        readings = [days for days in (self._measured(days, day, today) for days in readings) if len(days)]
+        if not readings:
+            return None
         # Of the readings of the date, take the one that is most surely odd.
-        best = max((candidate for candidate in candidates if candidate), key=lambda pair: pair[1], default=None)
-        return best[0] if best and best[1] > 0.03 else None
+        surely = [self._surely_odd(days, today) for days in readings]
+        return self._pooled(readings[int(np.argmax(surely))], day, today) if listed or max(surely) > 0.03 else None
+
+    def _measured(self, days: np.ndarray, day: int, today: int) -> np.ndarray:
+        """Those of the days that are over, were counted, and are workdays if `day` is one."""
+        history = self.history
+        days = days[(days >= 0) & (days < min(today, history.days))]
+        days = days[(history.kind(days) == WORKDAY) == (history.kind(day)[0] == WORKDAY)][-2 * YEARS :]
+        return days[[not math.isnan(self._strength(earlier, today)[1]) for earlier in days.tolist()]]
+
+    def _surely_odd(self, days: np.ndarray, today: int) -> float:
+        logs = [math.log(self._strength(earlier, today)[1] + 0.01) for earlier in days.tolist()]
+        middle = statistics.median(logs)
+        # One year alone may have been a storm, so it must have been far off to count.
+        return abs(middle) - 0.2 / len(logs) ** 2 - 1.5 * statistics.median(abs(log - middle) for log in logs)
 
     def _same_holiday(self, day: int) -> np.ndarray:
         calendar, epoch = self.history.calendar, int(self.history.epoch(day)[0])
@@ -85,7 +100,10 @@ class SpecialDays:
                 if not offset:
                     return _same_place_in_run(days, day) if epoch in calendar.holidays else days
                 # Days around a holiday of several days count from its nearer end.
-                days = days[~np.isin(days + np.sign(offset), days)] + offset
+                days = (
+                    days[np.diff(days, append=10**9) > 1 if offset > 0 else np.diff(days, prepend=-(10**9)) > 1]
+                    + offset
+                )
                 return days[~calendar.is_holiday(self.history.epoch(days))]
         return np.empty(0, int)
 
@@ -105,27 +123,14 @@ class SpecialDays:
             readings.append(firsts + length - 1 - (firsts + length - 1 - day) % 7)
         return [days[~self.history.calendar.is_holiday(self.history.epoch(days))] for days in readings]
 
-    def _pooled(self, days: np.ndarray, day: int, today: int) -> tuple[Echo, float] | None:
-        """The echo of those days, and how odd it surely is."""
-        history = self.history
-        days = days[(days >= 0) & (days < min(today, history.days))]
-        days = days[(history.kind(days) == WORKDAY) == (history.kind(day)[0] == WORKDAY)][-2 * YEARS :]
-        measured = [self._strength(int(earlier), today) for earlier in days]
-        kept = [index for index, (_, network) in enumerate(measured) if not np.isnan(network)]
-        if not kept:
-            return None
-        days = days[kept]
-        networks = np.array([measured[index][1] for index in kept])
+    def _pooled(self, days: np.ndarray, day: int, today: int) -> Echo:
+        own, networks = map(np.array, zip(*(self._strength(earlier, today) for earlier in days.tolist()), strict=True))
         weights = 0.8 ** ((days.max() - days) / 365) * np.where((day - days) % 7 == 0, 2, 1)
         network = float((weighted_median(networks, weights) + median(networks)) / 2)
-        own = np.array([measured[index][0] for index in kept]) / (networks[:, None] + 1e-3)
+        own = own / (networks[:, None] + 1e-3)
         own = filled(weighted_median(own, weights) + median(own), 2) / 2
-        logs = np.log(networks + 0.01)
-        # One year alone may have been a storm, so it must have been far off to count.
-        doubt = 0.2 / len(days) ** 2 + 1.5 * float(median(np.abs(logs - median(logs))))
-        surely = abs(np.log(network + 0.01)) - doubt
         trusted = min(1.0, 3 * abs(np.log(network + 0.01)) + len(days) / (len(days) + 3))
-        return Echo(days, weights, network * own.clip(0.05, 10) ** trusted, network), surely
+        return Echo(days, weights, network * own.clip(0.05, 10) ** trusted, network)
 
     def _strength(self, day: int, today: int) -> tuple[np.ndarray, float]:
         """A day's totals over those of its weekday in the weeks around it: by series, and for the network."""

@@ -1,0 +1,48 @@
+"""The straight-line part of the correction, which trees would need many rounds for and could not extrapolate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paxcast.models.arrays import zeroed
+from paxcast.models.default.features import CONDITIONS
+from paxcast.models.trees import Gradients
+
+_ROWS = 120_000
+
+
+@dataclass
+class Linear:
+    names: list[str]
+    slopes: np.ndarray
+    """By feature, and by the condition that its slope varies with."""
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        ratios, conditions = _terms(self.names, matrix)
+        return np.einsum("rc,rc->r", ratios @ self.slopes, conditions)
+
+
+def _terms(names: list[str], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ratios = zeroed(matrix[:, [index for index, name in enumerate(names) if name not in CONDITIONS]]).clip(-1, 1)
+    varies = ("expected count", "steps ahead", "direction", "day off", "spread of like days")
+    size, step, direction, off, spread = (matrix[:, names.index(name)] for name in varies)
+    busy = 1 / (1 + 100 * np.exp(-size))
+    return ratios, np.column_stack([np.ones_like(size), busy, 1 / step, direction, off, zeroed(spread).clip(0, 2)])
+
+
+def fit_linear(names: list[str], matrix: np.ndarray, gradients: Gradients, among: np.ndarray, penalty: float) -> Linear:
+    """Two Newton steps of ridge regression on the rows `among`."""
+    rows = np.flatnonzero(among)
+    rows = rows[:: len(rows) // _ROWS + 1]
+    ratios, conditions = _terms(names, matrix[rows])
+    design = (ratios[:, :, None] * conditions[:, None]).reshape(len(rows), ratios.shape[1] * conditions.shape[1])
+    slopes, scores = np.zeros(design.shape[1], np.float32), np.zeros(len(matrix), np.float32)
+    for _ in range(2 if len(rows) else 0):
+        slope, curvature = (part[rows] for part in gradients(scores))
+        ridge = penalty * curvature.sum()
+        hessian = (design.T * curvature) @ design + ridge * np.eye(len(slopes))
+        slopes -= np.linalg.solve(hessian, design.T @ slope + ridge * slopes)
+        scores[rows] = design @ slopes
+    return Linear(names, slopes.reshape(ratios.shape[1], -1))

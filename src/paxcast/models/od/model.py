@@ -1,0 +1,152 @@
+"""The default model of OD: each origin's forecast entries, shared out among the destinations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.past import Past
+from paxcast.core.progress import tracked
+from paxcast.core.steps import Steps, sample_steps
+from paxcast.models.arrays import divide, zeroed
+from paxcast.models.base import Model
+from paxcast.models.default.lessons import profiles_to_learn_from, teaching_days
+from paxcast.models.default.model import FEWEST_DAYS, Default
+from paxcast.models.forecaster import rehearsal_steps
+from paxcast.models.od.matrix import Destinations, normalised
+from paxcast.models.trees import Boosting, Trees, grow, stacked
+from paxcast.models.usual.expected import Expectations
+from paxcast.models.usual.profile import Profile
+
+ROWS = 400_000
+SMALLEST = 0.5
+"""Cells that expect fewer trips are left uncorrected: they are most of the matrix, and almost all chance."""
+_CELLS_AT_ONCE = 1_500_000
+
+
+class Shares(Model):
+    """Forecasts agree with those of stations, because the entries come from the same model."""
+
+    def __init__(self, boosting: Boosting | None = None) -> None:
+        super().__init__()
+        self.settings = boosting or Boosting(rounds=100, learning_rate=0.1, num_leaves=31, lambda_l2=300)
+        self.entries = Default()
+        self.trees: Trees | None = None
+        self.complete = np.ones(0, np.float32)
+        """By origin, the share of entries that become a complete trip."""
+
+    def fit(self, past: Past, reach: int) -> None:
+        self._learn(past, reach, past.today)
+
+    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
+        return self._learn(past, reach, int(steps.day.min())).predict(past, steps)
+
+    def predict(self, past: Past, steps: Steps) -> np.ndarray:
+        size = len(past.counts.stations)
+        leaving = zeroed(self.entries.predict(past.by_station(), steps)[:, :size]) * self.complete
+        trips = np.empty((len(steps), size, size), np.float32)
+        for view, rows in self._views(past, steps):
+            shares = view.shares(steps.target[rows])
+            if self.trees is not None:
+                expected = (shares * _usual_entries(view, steps[rows])[..., None]).reshape(len(rows), -1)
+                row, pair = np.nonzero(expected >= SMALLEST)
+                features = view.features(steps[rows], expected[row, pair], row, pair)
+                matrix = np.array(
+                    [features.get(name, np.full(len(row), np.nan)) for name in self.trees.names], np.float32
+                )
+                shares.reshape(expected.shape)[row, pair] *= np.exp(self.trees.predict(matrix.T))
+            trips[rows] = normalised(shares) * leaving[rows, :, None]
+        return trips.reshape(len(steps), -1)
+
+    def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
+        """Each origin's reasons, shared out as usual. What a destination's own context draws is added to them."""
+        size = len(past.counts.stations)
+        leaving = {
+            name: zeroed(part[:, :size]) * self.complete
+            for name, part in self.entries.reasons(past.by_station(), steps).items()
+        }
+        arriving = {
+            name: zeroed(part[:, size:])
+            for name, part in Expectations(past.by_margin(), self.entries.responses).reasons(steps).items()
+        }
+        shares = np.empty((len(steps), size, size), np.float32)
+        for view, rows in self._views(past, steps):
+            shares[rows] = view.shares(steps.target[rows])
+        reasons = {name: shares * part[..., None] for name, part in leaving.items() if name == "usual" or part.any()}
+        for name in ("events", "closures"):
+            if arriving[name].any():
+                drawn = reasons["usual"] * divide(arriving[name], sum(arriving.values()), 0)[:, None]  # type: ignore[arg-type]
+                reasons[name], reasons["usual"] = reasons.get(name, 0) + drawn, reasons["usual"] - drawn
+        return {name: part.reshape(len(steps), -1) for name, part in reasons.items()}
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        tables = list(self.entries.details().values())
+        if self.trees is not None:
+            tables.append(self.trees.importance().select(pl.lit("destinations").alias("reach"), pl.all()))
+        return {"importance": pl.concat(tables)} if tables else {}
+
+    def _views(self, past: Past, steps: Steps) -> Iterator[tuple[Destinations, np.ndarray]]:
+        margins = Expectations(past.by_margin(), self.entries.responses)
+        size = max(1, _CELLS_AT_ONCE // past.counts.series)
+        for today, rows in tracked(steps.by_today(past.delay), "Sharing out"):
+            view = Destinations(past, margins, Profile(margins.history, today))
+            for start in range(0, len(rows), size):
+                yield view, rows[start : start + size]
+
+    def _learn(self, past: Past, reach: int, held_from: int) -> Shares:
+        """Fit, and return the model as it was before it saw the days from `held_from` on."""
+        gates = past.by_station()
+        early_entries = self.entries.learn(gates, reach, rehearsal_steps(gates, reach))[0]
+        self.notes = self.entries.notes
+        self.complete = past.complete_share()
+        early = copy(self)
+        early.entries = early_entries
+        early.trees, self.trees = self._grow(past, reach, held_from) or (None, None)
+        return early
+
+    def _grow(self, past: Past, reach: int, held_from: int) -> tuple[Trees, Trees] | None:
+        """Poisson boosting with each origin's true total as the exposure, so that only the shares are learned."""
+        clock, pairs = past.clock, past.counts.series
+        if len(past.days_with_counts) < FEWEST_DAYS:
+            return None
+        days = teaching_days(past, int(np.clip(2e8 / (clock.slots * pairs), 14, 120)))
+        end, size = past.today * clock.slots, int(np.clip(8e6 // pairs, 100, 4000))
+        near = min(reach, max(1, 180 // clock.width))
+        steps = sample_steps(clock, days, (1, near), size, end)
+        if reach > near:
+            steps += sample_steps(clock, days, (near + 1, reach), size // 3, end)
+        steps = steps[np.isin(steps.day, past.days_with_counts)]
+        margins, random = Expectations(past.by_margin(), self.entries.responses), np.random.default_rng(0)
+        parts, columns = [], []
+        for profile, own in tracked(
+            profiles_to_learn_from(margins.history, steps, near, past.delay), "Reading the past"
+        ):
+            view = Destinations(past, margins, profile)
+            shares, actual = view.shares(own.target), past.counts.at(own.target)
+            due = (shares * zeroed(actual).reshape(shares.shape).sum(2, keepdims=True)).reshape(actual.shape)
+            expected = (shares * _usual_entries(view, own)[..., None]).reshape(actual.shape)
+            size_of = np.where((expected >= SMALLEST) & (due > 0) & ~np.isnan(actual), expected, 0)
+            chance = np.minimum(1, ROWS * len(own) / len(steps) * size_of / max(size_of.sum(), 1))
+            row, pair = np.nonzero(random.random(chance.shape, np.float32) < chance)
+            features = view.features(own, expected[row, pair], row, pair)
+            parts.append((list(features), np.array(list(features.values()), np.float32).T))
+            columns.append((due[row, pair], actual[row, pair], 1 / chance[row, pair], own.day[row]))
+        if sum(len(matrix) for _, matrix in parts) < 2000:
+            return None
+        due, actual, weight, day = map(np.concatenate, zip(*columns, strict=True))
+
+        def gradients(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            mean = due * np.exp(scores)
+            return weight * (mean - actual), weight * (mean + actual) / 2
+
+        return grow(*stacked(parts), gradients, self.settings, day >= held_from)
+
+
+def _usual_entries(view: Destinations, steps: Steps) -> np.ndarray:
+    entries = np.empty((len(steps), view.size), np.float32)
+    for day in np.unique(steps.day).tolist():
+        entries[steps.day == day] = view.margins.day(view.profile, day).total[steps.slot[steps.day == day], : view.size]
+    return zeroed(entries)

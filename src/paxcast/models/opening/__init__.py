@@ -1,0 +1,1 @@
+"""Stations with little or no history, forecast from the stations that they are like."""
