@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
@@ -13,7 +13,7 @@ from paxcast.api.options import Options
 from paxcast.core.clock import DAY, ServiceClock, moments
 from paxcast.core.errors import DataError, OptionError
 from paxcast.core.network import Network, nearest_names
-from paxcast.read import Reading, read_table
+from paxcast.read import Reading, read_data, read_table
 
 _TABLES = ("stations", "links", "calendar", "events", "closures", "weather", "places", "bus_stops")
 _FAR = 10**12
@@ -57,12 +57,21 @@ def read_context(options: Options, reading: Reading, counted: Collection[str]) -
     _list_stations(files, counted)
     if "gtfs" in options:
         _add_timetable(files, options)
+    if "trips" in options:
+        files.tables["trips"] = files.matched(_daily_trips(options, reading), "trips", "origin", "destination")
     if "links" in files.tables:
         # A stop with no counts still carries the line through.
         files.tables["links"] = files.matched(files.tables["links"], "links", "from_station", "to_station", keep=True)
     for kind in {"events", "closures"} & files.tables.keys():
         files.tables[kind] = files.matched(files.tables[kind], kind, "station")
     return files
+
+
+def _daily_trips(options: Options, reading: Reading) -> pl.DataFrame:
+    found = read_data(options["trips"], replace(reading, sheet=None))
+    if found.job != "od":
+        raise DataError("--trips needs an OD table: origin, destination, time, trips. `paxcast ingest` writes one.")
+    return found.table.group_by("origin", "destination", pl.col("time").dt.truncate("1d")).agg(pl.sum("trips"))
 
 
 def _respelled(

@@ -75,6 +75,7 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None) -
     if not len(counts.values) or all(np.isnan(day).all() for day in counts.values):
         raise DataError("The data has no whole slot of counts. Give at least a day of them.")
     context = Context(network, calendar, _events(files, counts.clock), _weather(files))
+    context = replace(context, trips=files.tables.get("trips"))
     if "peaks" in options:
         context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
     past = Past(counts, context, counts.end)

@@ -53,6 +53,7 @@ class Options(ReadingOptions, total=False):
     weather: Annotated[Source, Flag("FILE", "time, then numbers or words. Rows past the data are forecasts.")]
     places: Annotated[Source, Flag("FILE", "lat, lon, and a category or an OpenStreetMap tag.")]
     bus_stops: Annotated[Source, Flag("FILE", "lat, lon.")]
+    trips: Annotated[Source, Flag("FILE", "origin, destination, time, trips: OD beside the counts, for k-sp-lstm.")]
     opening_day: Annotated[str, Flag("DATE", "What if the stations that are not open yet open then?")]
     peaks: Annotated[str, Flag("HOURS", "Peak hours, for scores and station types. [07:00-09:00,17:00-19:00]")]
     every: Annotated[str | timedelta, Flag("SPAN", "Sum to wider slots, such as 30min or 1d.")]

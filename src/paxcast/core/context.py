@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from paxcast.core.calendar import Calendar
-from paxcast.core.clock import stamp
+from paxcast.core.clock import DAY, stamp
 from paxcast.core.network import Network
 
 
@@ -20,10 +20,13 @@ class Context:
     """Rows with `issued` are forecasts, known from then on. The rest are observations, known from their `time`."""
     peaks: tuple[tuple[int, int], ...] = ((420, 540), (1020, 1140))
     """Peak hours, in minutes after midnight."""
+    trips: pl.DataFrame | None = None
+    """An OD table beside station counts, summed by calendar day."""
 
     def until(self, time: int) -> Context:
-        """Calendars, events and closures are planned, so only the weather has a part that is not yet known."""
+        """Calendars, events and closures are planned, so only weather and trips have a part not yet known."""
+        trips = None if self.trips is None else self.trips.filter(pl.col("time") <= stamp(time - DAY))
         if self.weather is None:
-            return self
+            return replace(self, trips=trips)
         known = pl.when(pl.col("issued").is_null()).then(pl.col("time") < stamp(time))
-        return replace(self, weather=self.weather.filter(known.otherwise(pl.col("issued") <= stamp(time))))
+        return replace(self, trips=trips, weather=self.weather.filter(known.otherwise(pl.col("issued") <= stamp(time))))

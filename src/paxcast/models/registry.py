@@ -41,6 +41,8 @@ MODELS = {
     "cnn-lstm": _network("Convolutions, then an LSTM.", "stnn:CnnLstm"),
     "mtl-lstm": _network("lstm, shared between entries and exits.", "stnn:MtlLstm"),
     "mtl-cnn-lstm": _network("cnn-lstm, shared between entries and exits.", "stnn:MtlCnnLstm"),
+    "k-sp-lstm": _network("For new stations: sp-lstm with pseudo-history and online updates.", "sp_lstm:KSpLstm"),
+    "sp-lstm": _network("LSTMs, with exits fed by the entries of the stations upstream.", "sp_lstm:SpLstm"),
     "ridge": Entry("Ridge regression on the last slots.", "library.tabular:Ridge"),
     "sgd": Entry("A linear model by stochastic gradient descent.", "library.tabular:Sgd"),
     "svr": Entry("Support vector regression, on a sample of rows.", "library.tabular:Svr"),

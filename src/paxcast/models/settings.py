@@ -43,6 +43,7 @@ RANGES = {
     "patience": Range(int, 1, 100_000),
     "units": Range(int, 2, 2048, (16, 96)),
     "weight_decay": Range(float, 0, 10, (0.001, 0.5)),
+    "rehearsals": Range(int, 1, 10_000),
     "seed": Range(int, 0, 2**31),
 }
 

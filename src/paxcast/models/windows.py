@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paxcast.core.calendar import SUNDAY
 from paxcast.core.clock import DAY
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps, sample_steps
@@ -115,11 +116,13 @@ def _when(past: Past, steps: Steps, last: np.ndarray) -> np.ndarray:
 
 
 def teaching_steps(past: Past, reach: int, before: int) -> Steps:
-    """Past forecasts to learn from, of the days `before` one. The first day, which has no usual day, is spared."""
+    """Past forecasts to learn from, of the days `before` one. The first of each kind has no usual day to go by."""
     clock, days = past.clock, past.days_with_counts
     rows = int(np.clip(_TEACHING_CELLS // past.counts.series, clock.slots, 6000))
     days = days[days < before]
-    days = days[min(2, len(days) // 3) :][-max(2, rows // clock.slots) :]
+    calendar, epoch = past.context.calendar, clock.first_day + days
+    kinds = np.where(calendar.is_holiday(epoch), SUNDAY, calendar.kinds[calendar.weekday(epoch)])
+    days = np.delete(days, np.unique(kinds, return_index=True)[1])[-max(2, rows // clock.slots) :]
     none = np.zeros(0, np.int64)
     if not len(days):
         return Steps(clock, none, none, none)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from paxcast.models.windows import last_positions
 SOURCE = "amazon/chronos-2"
 CONTEXT_DAYS = 8
 _CONTEXT = (512, 2048)
+_REHEARSED_SERIES = 8
 _SECONDS_A_SLOT = 2e-4
 """For one series and each slot of its context, on two cores."""
 
@@ -33,17 +35,22 @@ def _pipeline(source: str) -> Any:
         return Chronos2Pipeline.from_pretrained(source, device_map="cuda" if torch.cuda.is_available() else "cpu")
     except (OSError, ValueError) as error:
         raise OptionError(
-            f"Cannot load the weights of {source}. Connect to Hugging Face once, or set PAXCAST_CHRONOS to their folder."
+            f"Cannot load the weights of {source}. Go online once, or set PAXCAST_CHRONOS to their folder."
         ) from error
+
+
+@dataclass
+class Calibration:
+    rehearsals: int = 32
+    """The past forecasts, of a few series each, that give the intervals. The usual number would take too long."""
 
 
 class Chronos(Model):
     """Nothing is learned. The forecast is the model's median."""
 
-    def __init__(self, rehearsed: tuple[int, int] = (16, 16)) -> None:
-        """The intervals come from `rehearsed` forecasts and series of each: all of them would take too long."""
+    def __init__(self) -> None:
         super().__init__()
-        self.rehearsed = list(rehearsed)
+        self.settings = Calibration()
 
     def fit(self, past: Past, reach: int) -> None:
         self.reach = reach
@@ -51,8 +58,8 @@ class Chronos(Model):
     def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
         self.fit(past, reach)
         random, guesses = np.random.default_rng(0), np.full((len(steps), past.counts.series), np.nan, np.float32)
-        for row in tracked(random.permutation(len(steps))[: self.rehearsed[0]], "Calibrating"):
-            series = random.permutation(past.counts.series)[: self.rehearsed[1]]
+        for row in tracked(random.permutation(len(steps))[: self.settings.rehearsals], "Calibrating"):
+            series = random.permutation(past.counts.series)[:_REHEARSED_SERIES]
             guesses[row, series] = self._from_cutoff(past, steps[row : row + 1], series)[0]
         return guesses
 
@@ -64,7 +71,7 @@ class Chronos(Model):
         return guesses
 
     def seconds(self, past: Past, steps: Steps) -> float:
-        series = len(np.unique(steps.cutoff)) * past.counts.series + self.rehearsed[0] * self.rehearsed[1]
+        series = len(np.unique(steps.cutoff)) * past.counts.series + self.settings.rehearsals * _REHEARSED_SERIES
         return _SECONDS_A_SLOT * series * (_context(past) + int(steps.step.max()))
 
     def _from_cutoff(self, past: Past, steps: Steps, series: np.ndarray) -> np.ndarray:

@@ -9,27 +9,18 @@ from paxcast.core.clock import DAY
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.models.arrays import filled, mean, zeroed
+from paxcast.models.opening.kinds import stated_land_uses, types_of
 from paxcast.models.surroundings import surroundings
-from paxcast.models.types import LAND_USES, Peaks, station_types
+from paxcast.models.types import LAND_USES
 
 _WEEK_HOURS = 7 * 24
 
 
-def types_on(past: Past, days: np.ndarray) -> pl.DataFrame:
-    """The stations' land use and scale, by two-step K-means on the mean of these days."""
-    clock, counts = past.clock, past.counts
-    profiles = mean(counts.values[days[-60:]]).reshape(clock.slots, len(counts.directions), -1).transpose(0, 2, 1)
-    return station_types(
-        profiles, clock.minute_of_day, clock.width, counts.directions, Peaks.of(past.context.peaks)
-    ).table
-
-
-def stated_land_use(network: Network) -> pl.Series:
-    """One of `LAND_USES` for each station, or null."""
-    if "land_use" not in network.stations.columns:
-        return pl.Series([None] * len(network), dtype=pl.String)
-    spelled = network.stations["land_use"].cast(pl.String).str.to_lowercase().str.replace_all(r"[\s_]+", "-")
-    return spelled.cast(pl.Enum(LAND_USES), strict=False).cast(pl.String)
+def mean_day(past: Past, days: np.ndarray, workdays: bool) -> np.ndarray:
+    """By slot, direction and station: the mean of the workdays or of the days off; of all if there is none."""
+    like = days[past.context.calendar.is_workday(past.clock.first_day + days) == workdays]
+    day = mean(past.counts.values[(like if len(like) else days)[-40:]])
+    return day.reshape(past.clock.slots, len(past.counts.directions), -1)
 
 
 def station_features(past: Past, days: np.ndarray) -> np.ndarray:
@@ -40,11 +31,11 @@ def station_features(past: Past, days: np.ndarray) -> np.ndarray:
         around = surroundings(network.stations, network.places, network.bus_stops).drop("station")
         counted = np.log1p(around.cast(pl.Float32).to_numpy())
         columns.append(filled(counted, mean(counted)) / np.maximum(zeroed(counted).max(0), 1))
-    stated = stated_land_use(network)
-    if columns or network.trains is not None or stated.count():
-        workdays = days[past.context.calendar.is_workday(past.clock.first_day + days)]
-        uses = stated.fill_null(types_on(past, workdays if len(workdays) else days)["land_use"])
-        columns.append(uses.to_numpy()[:, None] == np.array(LAND_USES))
+    stated = stated_land_uses(past)
+    if columns or network.trains is not None or any(stated):
+        shown = types_of(past, mean_day(past, days, workdays=True)).table["land_use"].fill_null("")
+        uses = np.where(np.isin(np.array(stated, str), LAND_USES), np.array(stated, str), shown.to_numpy())
+        columns.append(uses[:, None] == np.array(LAND_USES))
     return np.hstack([np.zeros((len(network), 0)), *columns], dtype=np.float32)
 
 

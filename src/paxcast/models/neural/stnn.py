@@ -60,7 +60,7 @@ class Inputs:
 
 
 class Neural(Model):
-    """Learns each slot's departure from the usual day, from the `Windows` of every station. For OD a pair is a station."""
+    """Learns each slot's departure from the usual day, from the `Windows`. For OD, each pair counts as a station."""
 
     design: ClassVar[Design]
 
@@ -93,11 +93,11 @@ class Neural(Model):
         """Train on the days before the `held` forecasts, until their error stops falling."""
         before = int(held.day.min()) if len(held) else past.today
         days, steps = past.days_with_counts[past.days_with_counts < before], teaching_steps(past, reach, before)
-        self._prepare(past, days)
         self.weights, self.errors, self.notes = {}, [], []
+        self._prepare(past, days)
         self.__dict__.pop("_network", None)
         if not len(steps):
-            self.notes = ["There is no whole day to train the network on, so the forecast is the usual day."]
+            self.notes.append("There are too few days to train the network on, so the forecast is the usual day.")
             return
         inputs = self._inputs(past, steps)
         if self.design.encoder:
@@ -158,13 +158,13 @@ class Neural(Model):
     def _network(self) -> Tasks:
         return self._build()
 
-    def _forecast(self, inputs: Inputs) -> np.ndarray:
+    def _forecast(self, inputs: Inputs, network: nn.Module | None = None) -> np.ndarray:
         departures = np.zeros_like(inputs.windows.usual)
         rows, series = np.arange(len(departures)), inputs.series(self.order[None]).ravel()
         if self.weights:
             with torch.no_grad():
                 for part in np.array_split(rows, min(len(rows), -(-len(rows) * len(self.order) // _WINDOWS_AT_ONCE))):
-                    guess = self._network(*inputs.tensors(part, self.order[None]))
+                    guess = (network or self._network)(*inputs.tensors(part, self.order[None]))
                     departures[part[:, None], series] = guess.flatten(1).cpu().numpy()
         return inputs.windows.passengers(departures)
 

@@ -1,0 +1,70 @@
+"""A history for new stations: the mean of the cluster of old stations that each is matched to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.past import Past
+from paxcast.models.arrays import divide, filled, weighted_mean
+from paxcast.models.neural.external import mean_day
+from paxcast.models.opening.kinds import types_of
+from paxcast.models.opening.newcomers import Newcomers
+
+KINDS = ("weekend", "workday")
+
+
+@dataclass
+class PseudoHistory:
+    new: np.ndarray
+    members: np.ndarray
+    """By kind of day, new station and station: whether it is in the cluster."""
+    clusters: list[list[str]]
+    """Their names, by kind of day and new station."""
+    factor: np.ndarray
+    """What brings each cluster's mean to a planner's `expected_daily`; 1 where none is given."""
+
+    @classmethod
+    def of(cls, past: Past) -> PseudoHistory:
+        """Land use is that of most of the station's lenders, and scale is the one nearest to its expected size."""
+        names, loans = past.counts.stations, Newcomers.learn(past).loans
+        is_new = np.isin(names, list(loans))
+        new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+        members, clusters = np.zeros((len(KINDS), len(new), len(names)), bool), []
+        if not len(new):
+            return cls(new, members, [], np.ones(0))
+        votes = np.array([[loans[names[station]].lenders.get(names[lender], 0) for lender in old] for station in new])
+        daily = np.nansum(mean_day(past, past.days_with_counts, workdays=True), 0).mean(0)
+        planned = past.context.network.numbers("expected_daily")[new]
+        sizes = filled(planned, np.median(daily[old]) * np.array([loans[names[station]].size for station in new]))
+        for workdays in (False, True):
+            types = types_of(past, mean_day(past, past.days_with_counts, workdays)[..., old]).table
+            use, group = types["land_use"].fill_null("").to_numpy(), types["group"].fill_null(-1).to_numpy()
+            same_use, same_group = use[:, None] == use, group[:, None] == group
+            apart = np.abs(np.log1p(sizes)[:, None] - np.log1p(same_group @ daily[old] / same_group.sum(1)))
+            match = np.argmin(np.where(same_use[np.argmax(votes @ same_use, 1)], apart, np.inf), 1)
+            members[int(workdays)][:, old] = same_group[match]
+            clusters.append(types.select(pl.concat_str("land_use", "scale", separator=", "))[match, 0].to_list())
+        return cls(new, members, clusters, filled(divide(planned, members[1] @ daily / members[1].sum(1)), 1))
+
+    def counted(self, past: Past) -> np.ndarray:
+        """By known position and new station."""
+        known = past.counts.flat[: past.clock.ended(past.counts.end)]
+        return ~np.isnan(known.reshape(len(known), -1, len(past.counts.stations))[..., self.new]).all(1)
+
+    def added_to(self, past: Past) -> Past:
+        """The past in which each new station has its cluster's counts, up to its own first."""
+        if not len(self.new):
+            return past
+        counts = replace(past.counts, values=past.counts.values.copy())
+        unopened = ~np.logical_or.accumulate(self.counted(past))
+        grid = counts.flat[: len(unopened)].reshape(len(unopened), -1, len(counts.stations))
+        working = past.context.calendar.is_workday(past.clock.first_day + np.arange(len(grid)) // past.clock.slots)
+        for workdays, members in enumerate(self.members):
+            rows = np.flatnonzero((working == workdays) & unopened.any(1))
+            lent = weighted_mean(grid[rows].transpose(2, 0, 1), members).transpose(1, 2, 0) * self.factor
+            own = np.ix_(rows, range(grid.shape[1]), self.new)
+            grid[own] = np.where(unopened[rows, None], lent, grid[own])
+        return replace(past, counts=counts)
