@@ -11,6 +11,7 @@ from paxcast.core.steps import Steps
 from paxcast.models.arrays import (
     divide,
     faded,
+    filled,
     log_ratio,
     mean,
     median,

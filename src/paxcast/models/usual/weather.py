@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -109,7 +110,7 @@ def _terms(weather: pl.DataFrame) -> list[list]:
             if len(above):
                 # Quantiles keep impossible readings out, and follow the wet hours of a mostly dry column.
                 knots = np.unique([np.quantile(values, 0.005), *np.quantile(above, [0.2, 0.8, 0.99])])
-                terms += [[column.name, float(low), float(high)] for low, high in zip(knots, knots[1:], strict=False)]
+                terms += [[column.name, float(low), float(high)] for low, high in pairwise(knots)]
         else:
             words = column.cast(pl.String).str.to_lowercase().drop_nulls().rename("word").value_counts()
             common = words.sort("count", "word", descending=True)["word"].head(MOST_WORDS)
