@@ -11,6 +11,7 @@ from paxcast.core.errors import DataError, MissingExtraError, OptionError, Paxca
 
 if TYPE_CHECKING:
     from paxcast.api.backtest import backtest
+    from paxcast.api.demo import demo
     from paxcast.api.explore import explore
     from paxcast.api.forecast import forecast
     from paxcast.api.ingest import ingest
@@ -23,6 +24,7 @@ __all__ = [
     "OptionError",
     "PaxcastError",
     "backtest",
+    "demo",
     "explore",
     "forecast",
     "ingest",

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from paxcast.cli.demo import demo
 from paxcast.cli.explore import explore
 from paxcast.cli.forecast import backtest, forecast
 from paxcast.cli.ingest import ingest
@@ -32,5 +33,5 @@ def main() -> None:
     """Calibrated passenger forecasts from fare records or counts. Try: paxcast demo"""
 
 
-for verb in (ingest, explore, forecast, backtest, models):
+for verb in (demo, ingest, explore, forecast, backtest, models):
     main.add_command(verb)
