@@ -127,6 +127,20 @@ def test_coded_directions_are_asked_about(run):
     assert od(run(text, entry_code="1", exit_code="0")) == {("27", "5", at(8)): 1}
 
 
+@pytest.mark.parametrize(
+    ("column", "entry", "left", "code"), [("kind", "E", "X", "X"), ("费用", "0.00", "4.00", "other")]
+)
+def test_exits_in_an_unknown_code_are_not_taken_for_entries(run, column, entry, left, code):
+    text = f"card,time,station,{column}\na,@08:00:05,A,{entry}\na,@08:20:05,B,{left}\n"
+    with pytest.raises(DataError, match=f"--column direction={column} --entry-code {entry[0]} --exit-code {code}"):
+        run(text)
+    assert od(run(text, column={"direction": column}, entry_code=entry[0], exit_code=code)) == {("A", "B", at(8)): 1}
+    assert passages(run(text, column={"direction": "none"}, replace=True), "inflow").keys() == {
+        ("A", at(8)),
+        ("B", at(8, 15)),
+    }
+
+
 def test_trips_with_no_exit_time_give_od_and_entries(run):
     result = run("card,time,origin,destination\na,@08:00:05,A,B\n")
     assert od(result) == {("A", "B", at(8)): 1} and passages(result, "inflow") == {("A", at(8)): 1}

@@ -56,6 +56,8 @@ def test_a_folder_is_not_mixed_with_other_settings_or_written_over_unasked(days,
     paxcast.ingest(days[0], tmp_path, replace=True, by_ticket=False)
     with pytest.raises(OptionError, match="another --every"):
         paxcast.ingest(days[1], tmp_path, every="1h")
+    with pytest.raises(OptionError, match="one of the files to read"):
+        paxcast.ingest(days[1], tmp_path, rejects=days[1])
     with writing(tmp_path), pytest.raises(OptionError, match="Another run"):
         paxcast.ingest(days[1], tmp_path)
 

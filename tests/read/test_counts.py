@@ -211,6 +211,21 @@ def test_hours_that_wrap_past_midnight_belong_to_the_next_morning():
     assert times == [datetime(2024, 3, 14, 22), datetime(2024, 3, 14, 23), datetime(2024, 3, 15)]
 
 
+def test_hours_numbered_1_to_24_are_named_for_their_end():
+    hours = ",".join(map(str, range(1, 25)))
+    assert [(row[1].hour, row[2]) for row in rows(f"station,date,{hours}\nA,2024-03-14,{hours}")] == [
+        (h, h + 1) for h in range(24)
+    ]
+
+
+def test_new_years_days_stand_for_their_years():
+    assert read("date,passengers\n2001-01-01,1\n2002-01-01,2\n2003-01-01,3\n").table["year"].to_list() == [
+        2001,
+        2002,
+        2003,
+    ]
+
+
 def test_od_reads_long_or_as_a_matrix():
     long = read("From,To,Date,Hour,Ridership\nA,B,2024-03-14,8,3\nB,A,2024-03-14,8,4\n")
     assert (long.job, long.table.columns) == ("od", ["origin", "destination", "time", "trips"])
@@ -275,6 +290,8 @@ def test_named_columns_win():
         (TIDY.replace(",7", ",seven"), "row 3.*'seven'.*not a number"),
         (TIDY.replace("14 09", "44 09"), "row 3.*not a date"),
         ("station,date,slot,inflow\nA,2024-03-14,1,5\nA,2024-03-14,2,5\nA,2024-03-14,40,5\n", "not a time of day"),
+        (TIDY.partition("\n")[2], "no header"),
+        ("station,time,inflow,inflow\nA,2024-03-14,1,2\n", "two different columns"),
         (TIDY.replace("1200", "1,200"), "row 2.*more cells"),
         (TIDY.replace("\nB", "\n"), "row 4.*Give its station"),
         ("station,time,inflow\nA,2024-03-14 08:00,1.200\n", "--decimal"),

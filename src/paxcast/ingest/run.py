@@ -59,6 +59,10 @@ def ingest_records(
             manifest = _starting_point(folder, rules, reading, replace)
             files, notes = open_records(source, changed(reading, timezone=manifest.rules.timezone))
             _check_tickets(files, manifest.rules)
+            if rejects and rejects.resolve() in (Path(file.sheet.label).resolve() for file in files):
+                raise OptionError(f"--rejects {rejects} is one of the files to read. Choose another name.")
+            if rejects and rejects.resolve() in (folder / name for name in OUTPUTS):
+                raise OptionError(f"--rejects {rejects} is one of the outputs. Choose another name.")
             key = secrets.randbits(64) if throwaway else card_key()
             may_have_exits = any(file.may_have_exits for file in files)
             job = Job(

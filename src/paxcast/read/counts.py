@@ -61,6 +61,9 @@ def _one_sheet(sheet: Sheet, layout: Layout, reading: Reading, remarks: Remarks)
     counts = [*values.values(), *layout.spread]
     direction = [layout.columns["direction"]] if "direction" in layout.columns else []
     table = sheet.load()
+    for name in values.values():
+        if f"{name} #2" in table.columns and not table[name].equals(table[f"{name} #2"]):
+            raise DataError(f"{sheet.label} has two different columns named {name}. Remove or rename one.")
     labels = [*keys.values(), *layout.time.values()]
     table = without_totals(labelled(table, labels, counts), [*labels, *direction])
     if "hour" in layout.time and table[layout.time["hour"]].has_nulls():
@@ -137,7 +140,7 @@ def _lengthen(
     directed = layout.job == "stations" and all(sides) and all(names)
     labels = pl.Series(names if directed else layout.spread)
     column = pl.int_range(len(rows) * len(labels), eager=True) // len(rows)
-    cells = table.select(layout.spread).unpivot(variable_name="#column", value_name="#cell")["#cell"]
+    cells = pl.concat([table[name].cast(pl.Float64) for name in layout.spread])
     long = pl.concat([rows] * len(labels), rechunk=True).with_columns(count=cells)
     if directed:
         long = long.with_columns(direction=pl.Series(sides, dtype=pl.Enum(SIDES)).gather(column))

@@ -58,7 +58,7 @@ def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layou
         kind += ", one row per trip" if "origin" in layout.columns else ", one row per tap"
     how = layout.describe()
     if layout.job == "records" and not layout.columns.keys() & {"origin", "direction"}:
-        how += f"; with no direction column, taps are taken as {'exits' if layout.side == 'outflow' else 'entries'}"
+        how += f"; with no direction column, its taps are taken as {'exits' if layout.side == 'outflow' else 'entries'}"
     notes.append(f"{first.label}{more}: {kind}" + (f" ({how})." if how else ""))
     if passed_over:
         notes.append(f"Left out, as they hold no {kind}: sheets {listed(sheet.title for sheet, _ in passed_over)}.")

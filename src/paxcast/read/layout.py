@@ -9,7 +9,22 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.header import UNNAMED
-from paxcast.read.names import BUS, ENTRY, EXIT, KNOWN, NAMES, RAIL, TOP_UP, TOTAL, bare, listed, match, side_in
+from paxcast.read.names import (
+    BUS,
+    ENTRY,
+    EXIT,
+    FARE,
+    KNOWN,
+    NAMES,
+    ON_OFF,
+    RAIL,
+    TOP_UP,
+    TOTAL,
+    bare,
+    listed,
+    match,
+    side_in,
+)
 from paxcast.read.reading import Job, Reading
 from paxcast.read.sheets import Sheet
 from paxcast.read.times import TIME_PARTS, clock_seconds, is_clock, moments, stamps, time_columns, years
@@ -19,6 +34,7 @@ _ROLES = (
     *("entry_time", "exit_time", "entry_date", "exit_date", "origin", "destination", "station", "card"),
     *(*TIME_PARTS, "until", "inflow", "outflow"),
 )
+_DATE = r"^\s*\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}"
 _RECORD_ROLES = ("ticket", "mode", "vehicle", "riders")
 _PART_NAMES = frozenset(NAMES["gate"] + NAMES["ticket"] + NAMES["line"] + NAMES["mode"] + NAMES["direction"][:1])
 
@@ -66,6 +82,8 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
         return Layout("annual")
     head = sheet.head
     if not found.keys() & {"time", "date", "entry_time", "exit_time"} and (column := _unlabelled_time(sheet, found)):
+        if re.match(_DATE, column):
+            raise DataError(f"{sheet.label} has no header. Add a first row that names the columns.")
         found["time"] = column
     for side, plain in (("inflow", "origin"), ("outflow", "destination")):
         # Under `entry` and `exit`, a list of trips has stations or times, not counts.
@@ -165,10 +183,12 @@ def _is_annual(sheet: Sheet, found: dict[str, str]) -> bool:
 
 
 def holds_years(values: pl.Series) -> bool:
-    if values.dtype.is_temporal() or values.dtype.is_nested():
+    if values.dtype.is_nested() or values.dtype in (pl.Time, pl.Duration):
         return False
     text = as_text(values).drop_nulls()
-    return years(text.filter(~text.str.contains(r"-\d\d-\d\d"))).count() > 0.7 * len(text)
+    found = years(text).drop_nulls()
+    # 2001-01-01 stands for its year only among other new years.
+    return len(found) > 0.7 * len(text) and (found.n_unique() > 2 or not text.str.contains(r"-\d\d-\d\d").any())
 
 
 def _unlabelled_time(sheet: Sheet, found: dict[str, str]) -> str | None:
@@ -181,7 +201,7 @@ def _unlabelled_time(sheet: Sheet, found: dict[str, str]) -> str | None:
             sheet.head.schema[name] in (pl.Date, pl.Datetime)
             or (
                 sheet.head.schema[name] == pl.String
-                and sheet.head[name].str.contains(r"^\s*\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}").sum() > len(sheet.head) / 2
+                and sheet.head[name].str.contains(_DATE).sum() > len(sheet.head) / 2
             )
         )
     ]
@@ -200,12 +220,14 @@ def _direction(sheet: Sheet, columns: list[str], reading: Reading, needed: bool)
     if named and any(side_of(word, reading) or bare(word) in BUS | TOP_UP for word in words[named]):
         return named
     for name in others if needed else ():
+        if bares[name] == ON_OFF.keys():
+            return name
         if len(words[name]) <= 12 and any(len(word) > 1 or not word.isascii() for word in bares[name] & (ENTRY | EXIT)):
             return name
     if needed and named and 0 < len(words[named]) <= 4 and words[named].str.contains(r"^(\d+|true|false)$").all():
         raise DataError(
-            f"{sheet.label} has the codes {listed(sorted(words[named]))} under {named}. Say which is which, like "
-            "--entry-code 1 --exit-code 0, or give --column direction=none if they are not entries and exits."
+            f"{sheet.label} has the codes {listed(sorted(words[named]))} under {named}. Say which is which with "
+            "--entry-code and --exit-code, or give --column direction=none if they are not entries and exits."
         )
     # Where nobody taps out, a column may only tell rail from bus.
     return next((name for name in others if needed and bares[name] & RAIL and bares[name] & (BUS | TOP_UP)), None)
@@ -282,11 +304,26 @@ def _records(sheet: Sheet, found: dict[str, str], reading: Reading) -> Layout:
     columns |= {"station": station} | ({"direction": found["direction"]} if "direction" in found else {})
     named = "outflow" if found.keys() & {"exit_time", "destination"} else None
     named = "inflow" if found.keys() & {"entry_time", "origin"} else named
-    unread = match([name for name in rest if name not in found.values()], ["direction"], reading.columns)
-    if "direction" not in columns and not named and unread and sheet.head[unread["direction"]].n_unique() > 1:
-        raise DataError(
-            f"{sheet.label} has {listed(as_text(sheet.head[unread['direction']]).drop_nulls().unique().sort(), 6)} "
-            f"under {unread['direction']}. Say which are entries and exits, like --entry-code A --exit-code B, "
-            "or give --column direction=none if every row is an entry."
-        )
+    if "direction" not in columns and not named and "direction" not in reading.columns:
+        _refuse_hidden_directions(sheet, [name for name in rest if name not in found.values()])
     return Layout("records", columns, time, side=named or _titled_side(sheet))
+
+
+def _refuse_hidden_directions(sheet: Sheet, unused: list[str]) -> None:
+    """Taking every tap as an entry would double the entries, if some column tells them from exits in a code."""
+    for name in unused:
+        if sheet.head.schema[name].is_nested() or not len(values := as_text(sheet.head[name]).drop_nulls()):
+            continue
+        codes = values.unique().sort()
+        halved = len(codes) == 2 and 0.3 <= (values == codes[0]).sum() / len(values) <= 0.7
+        short = halved and bare(name) not in _PART_NAMES and codes.str.contains(r"^(.{1,3}|true|false)$").all()
+        if bare(name) in FARE and 0.15 <= (values == "0").sum() / len(values) <= 0.9:
+            what, flags = "a fare of 0 in many rows", "--entry-code 0 --exit-code other"
+        elif (short and bare(name) not in FARE) or (bare(name) in NAMES["direction"] and len(codes) > 1):
+            what, flags = listed(codes, 6), f"--entry-code {codes[0]} --exit-code {codes[1]} or the reverse"
+        else:
+            continue
+        raise DataError(
+            f"{sheet.label} has {what} under {name}. If that tells entries from exits, give --column direction={name} "
+            f"{flags}. If every row is an entry, give --column direction=none."
+        )

@@ -10,7 +10,7 @@ from functools import lru_cache
 # Plain name -> other names, likeliest first. Case, spaces, punctuation and units in brackets do not matter.
 _SPELLINGS = {
     "station": "station_id station_code stop_id station_complex_id station_no station_name stop_name station_complex "
-    "stop stations stn gtfs_stop_id map_id 站点 车站 站名 站点名称 车站名称 车站名 站点名 站点编号 车站编号 "
+    "stop stations stn gtfs_stop_id map_id unique_id 站点 车站 站名 站点名称 车站名称 车站名 站点名 站点编号 车站编号 "
     "站点编码 车站编码 站点id 车站id 地铁站",
     "time": "timestamp datetime date_time event_timestamp time_period_start period_start interval_start slot_start "
     "start_time transit_timestamp transaction_time transaction_datetime tap_time txn_time deal_time deal_date "
@@ -51,7 +51,7 @@ _SPELLINGS = {
     "card": "card_id card_no card_number card_num token_id user_id card_hash smartcard_id ticket_id ticket_no "
     "media_id passenger_id rider_id customer_id 卡号 票卡号 逻辑卡号 卡id 用户id 乘客id 用户编号",
     "direction": "fare_action deal_type tap_type transaction_type txn_type in_out entry_exit event_type action dir "
-    "status 方向 进出站 进出 进出站类型 进出站标志 交易类型",
+    "tap is_entry status 方向 进出站 进出 进出站类型 进出站标志 交易类型",
     "ticket": "ticket_type card_type fare_type fare_product rider_category pay_type payment_method fare_class "
     "fare_class_category fare_media_id passenger_type 票种 票卡类型 卡类型 票卡种类 支付方式 渠道编号",
     "gate": "gate_id gate_no turnstile turnstile_id device device_id entrance c_a unit scp 闸机 闸机号 闸机编号 "
@@ -116,6 +116,9 @@ EXIT = _words(
     "alight alighting alightings transfer_exit metro_exit o 出 出站 出闸 地铁出站 出站量 出站客流"
 )
 RAIL = _words("metro subway rail train 地铁")
+ON_OFF = {"on": "inflow", "off": "outflow"}
+"""Directions as the values of a column, though not as words in a name."""
+FARE = _words("fare amount price cost fee deal_money 费用 金额 票价 价格 交易金额")
 BUS = _words("bus coach 巴士 公交 公交车 公共汽车")
 TOP_UP = _words("top_up recharge reload load add add_value purchase sale refund 充值 售票 退款")
 TOTAL = _words(

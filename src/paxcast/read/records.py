@@ -99,10 +99,14 @@ class RecordFile:
             return {"card": self._whole_rows(batch, key), "anonymous": pl.repeat(True, len(batch), eager=True)}
         written = batch[self.layout.columns["card"]]
         plain = written.dtype == pl.String and not self._cards_need_tidying
-        text = written.str.strip_chars() if plain else as_text(written)
+        text = written if plain else as_text(written)
+        lengths = text.str.len_bytes()
+        if lengths.min() != lengths.max():  # cards of one length, like those at the top, have no spaces to lose
+            text = text.str.strip_chars()
+            lengths = text.str.len_bytes()
         cards = text.hash(key)
         anonymous = text.is_null()
-        if (text.str.len_bytes().min() or 0) <= max(len(blank) for blank in _NO_CARD):  # type: ignore[operator]
+        if (lengths <= max(map(len, _NO_CARD))).any():
             anonymous |= text.is_in(_NO_CARD).fill_null(False)
         if self._shared_cards:
             anonymous |= text.is_in(self._shared_cards).fill_null(False)
@@ -118,7 +122,7 @@ class RecordFile:
                 f"A spreadsheet has rounded the card numbers in {self.sheet.label} to the form 1.23E+15, so cards "
                 "cannot be told apart. Export it again, or give --column card=none for flows without pairing."
             )
-        return bool(cards.str.contains(r"""\.0+$|^\s*["']""").any())
+        return bool(cards.str.contains(r"""\.0+$|^[\s"']|\s$""").any())
 
     @cached_property
     def _shared_cards(self) -> list[str]:

@@ -20,7 +20,7 @@ from typing import IO, Any
 import polars as pl
 
 from paxcast.core.errors import DataError
-from paxcast.read.header import find_header
+from paxcast.read.header import UNNAMED, find_header
 from paxcast.read.names import listed
 from paxcast.read.reading import Reading, Source
 
@@ -77,7 +77,10 @@ class Sheet:
             table = table.drop(EXTRA)
         cells = [table[name] for name in self.columns]
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
-        header_again = pl.all_horizontal(cell.eq_missing(cell.name) for cell in cells[-2:])
+        header_again = pl.all_horizontal(
+            cells[-1].eq_missing(cells[-1].name),
+            *(cell.eq_missing(cell.name) for cell in cells if not cell.name.startswith(UNNAMED)),
+        )
         footnote = (filled == 1) & cells[0].str.contains(_PROSE).fill_null(False) & (len(cells) > 1)
         return table.filter(filled > 0, ~header_again, ~footnote)
 
@@ -131,7 +134,7 @@ def _unreadable(label: str) -> Iterator[None]:
     except (OSError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         # A parser's own words may quote a row, card number and all.
         cause = getattr(error, "strerror", None) or "it is cut off, damaged, or has a stray quotation mark"
-        raise DataError(f"Cannot read {label}: {cause}. Check the file, or export it again.") from None
+        raise DataError(f"{label} cannot be read: {cause}. Check the file, or export it again.") from None
 
 
 def _file(path: Path, reading: Reading) -> Iterator[Sheet]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
-from paxcast.read.names import BLANK, ENTRY, EXIT, RAIL, TOTAL, bare
+from paxcast.read.names import BLANK, ENTRY, EXIT, ON_OFF, RAIL, TOTAL, bare
 from paxcast.read.reading import Reading
 from paxcast.read.sheets import ROW, Sheet
 
@@ -116,7 +116,9 @@ def side_of(word: str | None, reading: Reading) -> str | None:
     for side, code in (("inflow", reading.entry_code), ("outflow", reading.exit_code)):
         if code is not None and word.casefold() in (part.strip() for part in str(code).casefold().split(",")):
             return side
-    return "inflow" if bare(word) in ENTRY | RAIL else "outflow" if bare(word) in EXIT else None
+    if word and "other" in (reading.entry_code, reading.exit_code):
+        return "inflow" if reading.entry_code == "other" else "outflow"
+    return "inflow" if bare(word) in ENTRY | RAIL else "outflow" if bare(word) in EXIT else ON_OFF.get(bare(word))
 
 
 # A mark followed by three digits, as in 1,234, could be either kind. These spellings can be only one.
