@@ -52,7 +52,7 @@ def survey(whole: Past) -> Survey:
     days = np.flatnonzero([np.nansum(day) > 0 for day in counts.values])
     working = past.context.calendar.is_workday(past.clock.first_day + days)
     recent = {name: days[working == works][-RECENT_DAYS:] for name, works in zip(DAY_TYPES, (True, False), strict=True)}
-    recent = {name: own[own > days[-1] - 2 * RECENT_DAYS] for name, own in recent.items()}
+    recent = {name: own[own > days.max(initial=0) - 2 * RECENT_DAYS] for name, own in recent.items()}
     profiles = {name: _mean_day(counts, own) for name, own in recent.items() if len(own)}
     tables = {"daily": daily_totals(past), "gaps": gaps(counts), "renames": likely_renames(counts)}
     # The stub of a day at either end of the data would say nothing.
@@ -197,7 +197,7 @@ def _station_types(past: Past, profile: np.ndarray) -> dict[str, pl.DataFrame]:
         places = zeroed(places)
         share = np.outer(places.sum(1), places.sum(0)) / max(places.sum(), 1)
         lift = divide(places - share, np.sqrt(share), -np.inf)
-        around = pl.Series(PLACE_CLASSES).gather(lift.argmax(1)).set(pl.Series(~places.any(1)), None)
+        around = pl.Series(PLACE_CLASSES).gather(lift.argmax(1)).set(pl.Series(places.sum(1) == 0), None)
         table = table.with_columns(surroundings=around)
     return {"station_types": table, "station_silhouette": _silhouette(types.silhouette, types.k)}
 

@@ -88,7 +88,7 @@ def _fan(result: Forecast, hubs: list[str]) -> Chart:
     if len(discounted := result.details.get("discounted", pl.DataFrame())):
         odd = lists_by(discounted.select("hub", "year", "passengers", "reason").unique().sort("year"), "hub", hubs)
         marker = {"symbol": "circle-open", "size": 11, "color": ORANGE, "line": {"width": 2}}
-        dots = {"mode": "markers", "marker": marker, "text": odd["reason"], "hovertemplate": "%{text}"}
+        dots: Spec = {"mode": "markers", "marker": marker, "text": odd["reason"], "hovertemplate": "%{text}"}
         traces.append(line(odd["year"], odd["passengers"], "Discounted", **dots))
     return Chart("", traces, axes(charts.titled("Year", tickformat="d"), VOLUME), height=400)
 
@@ -141,7 +141,7 @@ def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
     if "oob_by_indicators" in details:
         table = details["oob_by_indicators"].sort("indicators").select("hub", "indicators", "added", _RMSE, "chosen")
         own, chosen = (lists_by(rows, "hub", hubs) for rows in (table, table.filter("chosen")))
-        star = {"mode": "markers", "marker": {"symbol": "star", "size": 14, "color": ORANGE}, "hoverinfo": "skip"}
+        star: Spec = {"mode": "markers", "marker": {"symbol": "star", "size": 14, "color": ORANGE}, "hoverinfo": "skip"}
         traces = [
             line(own["indicators"], own["rmse"], "Error", mode="lines+markers", hovertext=own["added"]),
             line(chosen["indicators"], chosen["rmse"], "Chosen", **star),
@@ -159,10 +159,10 @@ def _errors(result: Forecast) -> Section:
         for index, model in enumerate(models)
     ]
     # One hub that is out tenfold would flatten every box.
-    low, high = np.quantile(np.append(errors["error"], 0), [0.02, 0.98]) if len(errors) > 100 else (None, None)
-    y = charts.titled("Forecast above or below the count, %", **({} if low is None else {"range": [low - 5, high + 5]}))
+    cut = {"range": np.quantile(errors["error"], [0.02, 0.98]) + np.array([-5, 5])} if len(errors) > 100 else {}
+    y = charts.titled("Forecast above or below the count, %", **cut)
     layout = axes(names_axis(), y, hovermode="closest", showlegend=False)
-    note = "A box holds the middle half of the errors." + " The furthest are off the scale." * (low is not None)
+    note = "A box holds the middle half of the errors." + " The furthest are off the scale." * bool(cut)
     steps = result.scores["step"]
     by_step = axes(whole_axis("Years ahead", steps["step"]), "WMAPE, %", showlegend=True)
     blocks: list[Chart | Table] = [

@@ -17,12 +17,13 @@ from paxcast.report.openings import opening_sections
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Pick, Section, Table
 from paxcast.report.pairs import pair_section
 from paxcast.report.stations import MOST_DAYS, flow_unit, forecast_chart, station_controls
-from paxcast.report.words import FLOWS, per
+from paxcast.report.words import FLOWS, per, some
 
 MEASURES = (
     "MAE and RMSE are in passengers. WMAPE is all the error over all the passengers. "
     "Bias above zero means that forecasts ran high."
 )
+_NOISE = " Gap is the MAE above the best model's, and noise its 95% margin."
 _SHOWN_STATIONS, _SHOWN_FEATURES = 40, 15
 
 
@@ -32,7 +33,7 @@ def backtest_page(result: Forecast, title: str, subtitle: str) -> Page:
     rows = result.table.filter(model=best["model"])
     misses = _worst_misses(result, rows)
     sections = [
-        Section("leaderboard", "Leaderboard", [Table("", overall, MEASURES)]),
+        Section("leaderboard", "Leaderboard", [Table("", overall, MEASURES + _NOISE * ("noise" in overall.columns))]),
         _errors(result),
         Section("coverage", "Intervals", coverage_charts(result, {"step": "Slots ahead", "day_type": "Type of day"})),
         *_beside_counts(result, rows, best["model"]),
@@ -73,6 +74,11 @@ def backtest_findings(result: Forecast) -> list[Finding]:
         Finding(winner(result), f"{text}.", (best["skill"] or 0) < -0.05),
         interval_verdict(best["coverage"], result.level),
     ]
+    overall = result.scores["overall"]
+    if "verdict" in overall.columns and len(close := overall.filter(verdict="within noise")["model"]):
+        found.insert(
+            1, Finding("Too close to call", f"Its lead over {some(close.to_list())} is within day-to-day noise.")
+        )
     steps = result.scores["step"].filter(model=best["model"])
     if len(steps) > 1:
         text = (

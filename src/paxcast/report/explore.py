@@ -35,7 +35,7 @@ def explore_page(survey: Survey) -> Page:
     sections = [_quality(survey, past), _days(survey, past), *rhythm_sections(survey, past), *_widths(survey)]
     daily, flow = survey.tables["daily"], past.counts.directions[0]
     means = daily.group_by(pl.col("day_type") == "workday").agg(pl.col(flow).median()).drop_nulls()
-    figures = [Figure(about(daily[flow].sum()), f"{FLOWS[flow]} in all")]
+    figures = [Figure(about(float(daily[flow].sum())), f"{FLOWS[flow]} in all")]
     figures += [
         Figure(about(size), f"{FLOWS[flow]} on the median {'workday' if works else 'day off'}")
         for works, size in means.sort("day_type", descending=True).iter_rows()
@@ -146,7 +146,7 @@ def _days(survey: Survey, past: Past) -> Section:
     traces = []
     for index, kind in enumerate(("workday", "Saturday", "Sunday", "holiday", "weekend")):
         own = daily.filter(day_type=kind).drop_nulls(flow)
-        dots = {
+        dots: charts.Spec = {
             "mode": "markers",
             "marker": {"size": 3 if len(daily) > 800 else 5, "color": colour(index), "symbol": index},
         }
@@ -163,9 +163,9 @@ def _days(survey: Survey, past: Past) -> Section:
         names = [day_name(day) for day in pairs["date"].unique(maintain_order=True)]
         r = pairs["r"].to_numpy().reshape(len(names), -1)
         colours = shades("Correlation (r)", min(0.98, float(np.nanquantile(r, 0.03))), 1)
-        sides = (names_axis(labels=names, tickfont={"size": 10}) for _ in "xy")
+        across, down = (names_axis(labels=names, tickfont={"size": 10}) for _ in "xy")
         note = f"The last {len(names)} days, over all stations and slots. A pale stripe is a day unlike the others."
-        chart = charts.heat_map("Day-to-day correlation", *sides, r.round(3), colours, note=note, height=520)  # type: ignore[call-arg]
+        chart = charts.heat_map("Day-to-day correlation", across, down, r.round(3), colours, note=note, height=520)
         chart.traces[0]["hovertemplate"] = "%{y} and %{x}<br><b>r = %{z:.3f}</b><extra></extra>"
         blocks.append(chart)
     return Section("days", "Days", blocks)

@@ -47,10 +47,16 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
         lent = lists_by(lenders.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
         title = "The stations it borrows from"
         blocks.append(charts.ranking(title, lent["lender"], lent["weight"], "Weight, %", _LENDERS, half=True))
+        if "correlation" in lenders.columns and lenders["correlation"].count():
+            note = "Each lender's counts, scaled to the same total, beside the new station's own."
+            matches = lenders.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
+            blocks.append(Table("How well they match", matches, note, half=True))
     listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)
-    blocks.append(Table("Type and expected passengers a day", listed, half=True))
+    blocks.append(Table("Type, and entries a day once mature", listed))
     control = Control("new", "New station", [ahead.stations.labels[place] for place in places])
-    return [Section("new", "New stations", blocks, [control])]
+    unopened = not (ahead.grids["mean"][:, places] > 0).any()
+    note = "They open after this forecast ends. For their expected day, lengthen --horizon or give --opening-day."
+    return [Section("new", "New stations", blocks, [control], note * unopened)]
 
 
 def _expected_day(ahead: Ahead, places: list[int]) -> list[Chart]:

@@ -30,12 +30,14 @@ def write_report(result: Forecast, path: str | Path, title: str | None = None, s
 def page_of(result: Forecast, title: str | None = None, simulated: bool = False) -> Page:
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
-    page = make(result, title, headline(result))
+    page = make(result, title, headline(result)) if len(result.table) else Page(title, "It has no rows.", [])
     return replace(page, notes=list(dict.fromkeys([*result.notes, *page.notes])), simulated=simulated)
 
 
 def findings_of(result: Forecast) -> list[Finding]:
     """What the page says first, in words."""
+    if result.table.is_empty():
+        return []
     if result.job == "annual":
         return annual_findings(result)
     return backtest_findings(result) if result.scores else unusual.findings(result)

@@ -39,7 +39,7 @@ def matrix_section(ahead: Ahead) -> Section:
         height=620,
     )
     origin, destination = np.divmod(np.argsort(-totals, None, kind="stable")[:15], size)
-    busiest = {"origin": labels[origin], "destination": labels[destination]}
+    busiest: charts.Spec = {"origin": labels[origin], "destination": labels[destination]}
     busiest |= {"trips_in_the_forecast": totals[origin, destination].round()}
     own = zeroed(trips[:, origin, destination])
     busiest |= {

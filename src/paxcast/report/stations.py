@@ -29,7 +29,7 @@ def forecast_chart(
     """`actual` runs from the times `before` as far as it goes, `usual` over all, and the estimates over `times`."""
     width, every = past.clock.width, np.concatenate([before, times])
     x, ahead = iso(every), iso(times)
-    dots = {"mode": "lines+markers", "marker": {"size": 4}} if len(times) <= 31 else {}
+    dots: Spec = {"mode": "lines+markers", "marker": {"size": 4}} if len(times) <= 31 else {}
     traces = [
         *band(ahead, picks["lower"], picks["upper"], f"{level:g}% interval", legendrank=4),
         *([line(x, picks["usual"], "Usual day", GREY, "dot", 1.6, legendrank=2)] if "usual" in picks else []),

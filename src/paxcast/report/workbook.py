@@ -75,7 +75,7 @@ def _grids(result: Forecast) -> dict[str, tuple[pl.DataFrame, int]]:
         sums = own.group_by(*down, across, maintain_order=True).agg(pl.col("mean").sum())
         if len(sums) <= _GRID_CELLS and sums[across].n_unique() <= _GRID_COLUMNS:
             # The space keeps a station called `time` apart from the times. It is not written.
-            grids[name] = sums.with_columns(" " + pl.col(across).cast(pl.String)).pivot(across, index=down), len(down)
+            grids[name] = sums.with_columns(pl.format(" {}", across).alias(across)).pivot(across, index=down), len(down)
     return grids
 
 

@@ -72,7 +72,10 @@ window.paxcast = (() => {
       const most = narrow ? 18 : side === "x" ? 28 : 44;
       if (layout[`${side}axis`].type !== "category" || layout[`${side}axis`].ticktext) continue;
       const long = data.flatMap((trace) => trace[side] ?? []).filter((name) => name?.length > most);
-      const cut = (text) => (text.length > most ? `${text.slice(0, most - 7)}…${text.slice(-6)}` : text);
+      const cut = (text) => {
+        const letters = text.match(/&\w+;|./gsu) ?? [];
+        return letters.length > most ? [...letters.slice(0, most - 7), "…", ...letters.slice(-6)].join("") : text;
+      };
       const short = (name) => name.split("<br>").map(cut).join("<br>");
       layout[`${side}axis`].labelalias = Object.fromEntries(long.map((name) => [name, short(name)]));
     }
