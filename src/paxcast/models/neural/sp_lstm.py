@@ -16,11 +16,12 @@ from paxcast.models.neural.pseudo_history import KINDS, PseudoHistory
 from paxcast.models.neural.stnn import Lstm
 from paxcast.models.neural.training import descend
 from paxcast.models.neural.upstream import DECAY_MINUTES, LONGEST_LAG, Upstream
-from paxcast.models.windows import LENGTH, Windows, in_parts
+from paxcast.models.windows import COUNT, DEPARTURE, GAIN, LENGTH, Windows, in_parts
 
 UPDATE_DAYS = 28
 """For this long after a station's first count, each slot is learned from as it ends."""
-UPDATE_RATE, UPDATE_STEPS, UPDATE_BATCH = 0.003, 3, 24
+UPDATE_RATE, UPDATE_BATCH = 0.003, 24
+UPDATES_AN_HOUR = 8
 
 
 class SpLstm(Lstm):
@@ -49,6 +50,11 @@ class SpLstm(Lstm):
         rides = np.broadcast_to(self.upstream.rides(), (len(due), size, 2))
         spatial = np.dstack([due, rides])
         windows.recent = np.dstack([windows.recent, np.hstack([np.zeros_like(spatial), spatial], dtype=np.float32)])
+        # A new station's whole level is off, which a difference shows badly between a quiet slot and a busy one.
+        recent = windows.recent[windows.places[:, -3:], :, :2].sum(1)
+        usual = (recent[..., COUNT] - recent[..., DEPARTURE] / GAIN).clip(0) + 0.05
+        carried = windows.ahead[..., 0] * recent[..., DEPARTURE] / usual
+        windows.ahead = np.dstack([windows.ahead, carried.clip(-GAIN, GAIN)])
         return windows
 
 
@@ -72,7 +78,7 @@ class KSpLstm(SpLstm):
         optimiser = torch.optim.Adam(network.parameters(), UPDATE_RATE, fused=True)
         due = np.searchsorted(slots, steps.known)
         for done in tracked(range(1, due.max() + 1), "Updating"):
-            for _ in range(UPDATE_STEPS):
+            for _ in range(-(-UPDATES_AN_HOUR * min(60, clock.width) // 60)):
                 # The latest slots count for most, and the earlier ones keep the network from chasing them.
                 rows = (done * (1 - random.random(UPDATE_BATCH) ** 2)).astype(int).clip(0, done - 1)
                 descend(optimiser, lessons.loss(network, rows, new[None], truth, 1))

@@ -1,0 +1,44 @@
+"""Every model on the public data sets, written up as docs/benchmark.md: python benchmarks/models.py DATA
+
+Each cell, one model on one data set, runs in a process of its own and is kept, so a run that is stopped resumes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import multiprocessing
+from pathlib import Path
+from time import perf_counter
+
+from model_cells import CELLS, run_cell
+from model_page import page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder of real data sets")
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/paxcast/benchmark", help="finished cells")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/benchmark.md")
+    parser.add_argument("--redo", nargs="+", default=[], metavar="MODEL", help="drop these models' cells first")
+    parser.add_argument("--only", nargs="+", metavar="MODEL", help="run only these models")
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="begin no cell after this long")
+    options = parser.parse_args()
+    for cell in CELLS:
+        if cell.model in options.redo:
+            cell.path(options.cache).unlink(missing_ok=True)
+    processes, started = multiprocessing.get_context("forkserver"), perf_counter()
+    # Imported once, so that a cell's time is the model's own.
+    processes.set_forkserver_preload(["torch._dynamo", "lightgbm", "scipy.stats"])
+    for cell in CELLS:
+        wanted = not options.only or cell.model in options.only
+        if wanted and not cell.path(options.cache).exists() and perf_counter() - started < 60 * options.minutes:
+            process = processes.Process(target=run_cell, args=(cell, options.data, options.cache))
+            process.start()
+            process.join()
+    options.out.write_text(page(options.cache))
+    left = sum(not cell.path(options.cache).exists() for cell in CELLS)
+    print(f"Wrote {options.out}. Of {len(CELLS)} cells, {left} are still to run.")
+
+
+if __name__ == "__main__":
+    main()
