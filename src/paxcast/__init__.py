@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from paxcast.api.backtest import backtest
     from paxcast.api.demo import demo
     from paxcast.api.explore import explore
+    from paxcast.api.fit import fit
     from paxcast.api.forecast import forecast
     from paxcast.api.ingest import ingest
     from paxcast.core.forecast import Forecast
+    from paxcast.service.replay import replay
+    from paxcast.service.run import serve
 
 __all__ = [
     "DataError",
@@ -26,8 +29,11 @@ __all__ = [
     "backtest",
     "demo",
     "explore",
+    "fit",
     "forecast",
     "ingest",
+    "replay",
+    "serve",
 ]
 
 
@@ -37,7 +43,7 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
-        home = "core.forecast" if name == "Forecast" else f"api.{name}"
+        home = {"Forecast": "core.forecast", "replay": "service.replay", "serve": "service.run"}.get(name, f"api.{name}")
         return getattr(importlib.import_module(f"paxcast.{home}"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -12,9 +12,10 @@ import polars as pl
 
 from paxcast.api.compare import SettingsSource, Workshop
 from paxcast.api.horizon import Length, in_years, parse_horizon
-from paxcast.api.load import When, load_city, parse_when
+from paxcast.api.load import When, parse_when
 from paxcast.api.options import Options, Source, listed, settled
 from paxcast.api.results import Result, deliver
+from paxcast.api.saved import Choice, load_for, names_and_saved
 from paxcast.api.sources import Tables, read_tables
 from paxcast.core.clock import DAY, stamp
 from paxcast.core.errors import DataError, OptionError
@@ -36,7 +37,7 @@ def backtest(
     end: When | int | None = None,
     stride: Length | None = None,
     refit: Length | None = None,
-    model: str | Sequence[str] = (),
+    model: Choice | Sequence[Choice] = (),
     level: float = 90,
     only: str | Sequence[str] = (),
     known_indicators: bool = False,
@@ -51,7 +52,12 @@ def backtest(
 
     `start` and `end` are the flags --from and --to. Every other argument is the flag of the same name.
     """
-    level, options, only, names = check_level(level), settled(options), listed(only), listed(model)
+    level, options, only = check_level(level), settled(options), listed(only)
+    names, saved = names_and_saved(model)
+    for each in saved:
+        options = each.options(options)
+    if start is None and saved and saved[0].slots:
+        start = stamp(max(each.for_slots().until for each in saved))
     check_out(out, data)
     check_report(report, data)
     workshop = Workshop(tune, settings, cluster)
@@ -63,6 +69,9 @@ def backtest(
         from paxcast.api.annual import backtest_annual
 
         workshop.check_annual()
+        if saved:
+            name = saved[0].for_years().name
+            raise OptionError(f"A saved annual model holds all its years, the test's too. Give --model {name}.")
         result = backtest_annual(
             tables.counts,
             start=_year(start, "--from"),
@@ -77,11 +86,14 @@ def backtest(
         result.notes[:0] = tables.notes
     else:
         start = str(_usual_start(tables) if start is None else start)
-        city = load_city(tables, options, start)
+        city, shown = load_for(next(iter(saved), None), tables, options, start)
         del tables
         past = city.past
         steps, reach, refits = plan_backtest(past, start, None if end is None else str(end), horizon, stride, refit)
-        trials = workshop.replay(names or ["default"], past, steps, reach, refits, level, chosen_series(past, only))
+        plan = past, steps, reach, refits, level, chosen_series(past, only or shown)
+        trials = [each.trial(*plan) for each in saved]
+        if names or not saved:
+            trials += workshop.replay(names or ["default"], *plan)
         result = _backtest_city(past, trials, steps, refits, level)
         result.notes[:0] = city.notes + workshop.notes
     return deliver(result, out, report)

@@ -48,8 +48,11 @@ class ContextFiles:
         return Network(stations, *(self.tables.get(name) for name in ("links", "trains", "places", "bus_stops")))
 
 
-def read_context(options: Options, reading: Reading, counted: Collection[str]) -> ContextFiles:
-    files = ContextFiles({})
+def read_context(
+    options: Options, reading: Reading, counted: Collection[str], kept: dict[str, pl.DataFrame]
+) -> ContextFiles:
+    """`kept` are tables that were read before. A file that is given now takes the place of its kind."""
+    files = ContextFiles(dict(kept))
     for kind in _TABLES:
         if kind in options:
             table = read_table(options[kind], kind, reading)  # type: ignore[literal-required, arg-type]

@@ -11,10 +11,11 @@ import numpy as np
 
 from paxcast.api.compare import SettingsSource, Workshop
 from paxcast.api.horizon import Length, in_years, longest_reach, parse_horizon
-from paxcast.api.load import City, as_of_now, load_city, parse_when
+from paxcast.api.load import City, as_of_now, parse_when
 from paxcast.api.options import Options, Source, listed, reading_of, settled
 from paxcast.api.planning import adjustments, loads_ahead
 from paxcast.api.results import Result, deliver
+from paxcast.api.saved import Choice, SavedModel, load_for, saved_model
 from paxcast.api.sources import Tables, read_tables
 from paxcast.core.clock import stamp
 from paxcast.core.errors import OptionError
@@ -33,7 +34,7 @@ def forecast(
     data: Source,
     horizon: Length | None = None,
     *,
-    model: str = "default",
+    model: Choice = "default",
     level: float = 90,
     only: str | Sequence[str] = (),
     adjust: Source | None = None,
@@ -54,23 +55,29 @@ def forecast(
     level, options, only = check_level(level), settled(options), listed(only)
     check_out(out, data)
     check_report(report, data)
-    workshop = Workshop(tune, settings, cluster)
+    saved = saved_model(model)
+    if saved and (tune or settings):
+        raise OptionError("A saved model is fitted already. Give --tune and --settings to paxcast fit.")
+    workshop, options = Workshop(tune, settings, cluster), saved.options(options) if saved else options
     tables = read_tables(data, options)
     if tables.annual:
         workshop.check_annual()
-        result = _annual(tables, options, horizon, model, level, only, scenario, counts)
+        result = _annual(tables, options, horizon, saved or str(model), level, only, scenario, counts)
     elif scenario is not None or counts is not None:
         raise OptionError(
             "--scenario and --counts are for yearly volumes, and these are counts by slot. Leave them out."
         )
     else:
-        city = load_city(tables, options)
+        city, shown = load_for(saved, tables, options)
         del tables
         past = as_of_now(city)
-        chosen = chosen_series(past, only)
+        chosen = chosen_series(past, only or shown)
         steps, reach = steps_ahead(past, horizon, options)
+        if saved:
+            forecaster, steps = saved.for_slots().ahead(past, steps, cut=horizon is None)
         factors = None if adjust is None else adjustments(adjust, city, steps, options)
-        forecaster = workshop.fit(model, past, reach, steps)
+        if not saved:
+            forecaster = workshop.fit(str(model), past, reach, steps)
         result = forecast_city(city, past, forecaster, steps, level, chosen, factors, train_capacity)
         result.notes += workshop.notes
     return deliver(result, out, report)
@@ -134,7 +141,7 @@ def _annual(
     tables: Tables,
     options: Options,
     horizon: Length | None,
-    model: str,
+    model: str | SavedModel,
     level: float,
     only: list[str],
     scenario: Source | None,
@@ -149,7 +156,7 @@ def _annual(
     result = forecast_annual(
         tables.counts,
         horizon=in_years(horizon, "--horizon"),
-        model=model,
+        model=model if isinstance(model, str) else model.for_years(),
         level=level,
         scenario=None if scenario is None else read_table(scenario, "scenario", reading).frame,
         only=only,

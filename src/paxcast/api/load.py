@@ -27,12 +27,25 @@ When = str | date | datetime
 NARROWEST_SLOT = 5
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What data was read under. A saved model keeps it, so that later data is read in the same way."""
+
+    clock: ServiceClock
+    """Of the data's own slots, before --every."""
+    weekend: tuple[int, ...]
+    stations: tuple[str, ...]
+    """Those with counts."""
+    tables: dict[str, pl.DataFrame]
+
+
 @dataclass
 class City:
     past: Past
     """All of the data."""
     files: ContextFiles
     notes: list[str]
+    setting: Setting
 
 
 def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
@@ -47,19 +60,20 @@ def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
     return moment(parsed) + (day_starts if len(text) <= len("2024-03-18") else 0)
 
 
-def load_city(tables: Tables, options: Options, test_from: When | None = None) -> City:
+def load_city(tables: Tables, options: Options, test_from: When | None = None, like: Setting | None = None) -> City:
     """With `test_from`, service hours come from the days before it, so that later counts cannot move them."""
     table, flows = tables.counts, tables.flows
     if tables.timezone:
         options = {"timezone": tables.timezone, **options}
     counted = station_names(table if flows is None else flows)
-    files = read_context(options, reading_of(options), counted)
+    counted |= set(like.stations if like else ())
+    files = read_context(options, reading_of(options), counted, like.tables if like else {})
     if files.aliases:
         table = joined_by_alias(table, files.aliases)
         flows = None if flows is None else joined_by_alias(flows, files.aliases)
     times, totals = network_totals(table if flows is None else flows)
     times, totals = (part[times <= (tables.ends or times[-1])] for part in (times, totals))
-    clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width)
+    clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width, like)
     span = int(times[0]), int(min(clock.floor(times[-1]) + clock.width, clock.floor(tables.ends or 10**12)))
     network = replace(files.network(), rides=tables.rides)
     if "opening_day" in options:
@@ -85,7 +99,8 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None) -
         f"{old!r} stops as {new!r} starts, on {day}. If it was renamed, give the old name as its alias in --stations."
         for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
     ]
-    return City(past, files, tables.notes + files.notes + notes)
+    setting = Setting(clock, calendar.weekend, tuple(sorted(counted)), files.tables)
+    return City(past, files, tables.notes + files.notes + notes, setting)
 
 
 def as_of_now(city: City) -> Past:
@@ -129,22 +144,27 @@ def _clock_and_calendar(
     options: Options,
     test_from: When | None,
     width: int | None,
+    like: Setting | None,
 ) -> tuple[ServiceClock, Calendar, list[str]]:
     width = width or (_width(options, "slot") if "slot" in options else slot_width(times))
     if width < DAY and (np.diff(times) % width).any():
         raise OptionError("The data has times inside one --slot. To add them up, use --every.")
     _wider(options, width)
-    years = range(stamp(times[0]).year - 1, stamp(times[-1]).year + 3)
+    first = min(times[0], like.clock.start_of(0)) if like else times[0]
+    years = range(stamp(first).year - 1, stamp(times[-1]).year + 3)
     early = times < (np.inf if test_from is None else parse_when(test_from, "--from"))
     if early.sum() > 1:
         times, totals = times[early], totals[early]
     starts = parse_time_of_day(options["day_starts"], "--day-starts") if "day_starts" in options else None
     clock = infer_clock(times, totals, width, day_starts=starts, timezone=options.get("timezone"))
-    if "hours" in options and not clock.daily:
+    if like:
+        clock = replace(like.clock, first_day=like.clock.first_day + int(like.clock.day_of(first)))
+    elif "hours" in options and not clock.daily:
         hours = np.any([clock.hours(*ends) for ends in parse_hours(options["hours"], "--hours")], axis=0)
         clock = replace(clock, weekly=clock.weekly.any(1, keepdims=True) & hours)
     own = files.tables.get("calendar")
-    calendar, notes = make_calendar(options.get("country"), own, years, infer_weekend(clock, times, totals))
+    weekend = like.weekend if like else infer_weekend(clock, times, totals)
+    calendar, notes = make_calendar(options.get("country"), own, years, weekend)
     return with_planned_hours(clock, calendar, own), calendar, notes
 
 

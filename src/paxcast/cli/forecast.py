@@ -17,7 +17,7 @@ report_flag = click.option("--report", metavar="FILE.html", help="Write a page o
 @click.command()
 @data_argument
 @click.option("--horizon", metavar="H", help="Slots (4) or wall-clock time (1h, 7d). [the next day of service]")
-@click.option("--model", default="default", metavar="NAME", help="See: paxcast models.")
+@click.option("--model", default="default", metavar="NAME|FILE", help="See paxcast models, or a file from paxcast fit.")
 @level_flag
 @only_flag
 @out_flag
@@ -44,7 +44,7 @@ def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--horizon", metavar="H", help="Slots (4) or wall-clock time (1h, 7d). [an hour; daily data, a week]")
 @click.option("--stride", metavar="H", help="From one cutoff to the next. [the horizon]")
 @click.option("--refit", metavar="H", help="Fit again this often. [never]")
-@click.option("--model", multiple=True, metavar="NAME", help="See: paxcast models. Repeats.")
+@click.option("--model", multiple=True, metavar="NAME|FILE", help="See paxcast models, or a fitted file. Repeats.")
 @level_flag
 @only_flag
 @out_flag

@@ -8,9 +8,11 @@ import click
 
 from paxcast.cli.demo import demo
 from paxcast.cli.explore import explore
+from paxcast.cli.fit import fit
 from paxcast.cli.forecast import backtest, forecast
 from paxcast.cli.ingest import ingest
 from paxcast.cli.models import models
+from paxcast.cli.serve import replay, serve
 from paxcast.core.errors import PaxcastError
 
 
@@ -33,5 +35,5 @@ def main() -> None:
     """Calibrated passenger forecasts from fare records or counts. Try: paxcast demo"""
 
 
-for verb in (demo, ingest, explore, forecast, backtest, models):
+for verb in (demo, ingest, explore, forecast, backtest, fit, serve, replay, models):
     main.add_command(verb)

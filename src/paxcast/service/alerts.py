@@ -1,0 +1,123 @@
+"""What a control room should look at: likely crowding, flows far from their forecast, and silence."""
+
+from __future__ import annotations
+
+import json
+import time
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from paxcast.models.spread import FLOOR, normal_bound
+from paxcast.service.store import Store
+
+Alert = dict[str, Any]
+
+TAIL = 4
+"""Degrees of freedom of the t distribution that is laid through an interval. Errors have heavier tails than normal."""
+FAR_OUTSIDE = 6.0
+"""In standard deviations of a normal error that has the same interval."""
+FEWEST_PASSENGERS = 50
+KEPT_SECONDS = 35 * 86_400
+_NAMES = ("station", "direction", "from_station", "to_station", "line")
+_WORDS = {"inflow": "entries", "outflow": "exits"}
+
+
+def _apart(high: str, low: str) -> pl.Expr:
+    return ((pl.col(high) + FLOOR) / (pl.col(low) + FLOOR)).log()
+
+
+def _half_width() -> pl.Expr:
+    return pl.max_horizontal(_apart("upper", "median"), _apart("median", "lower"), 0.01)
+
+
+def with_chance(rows: pl.DataFrame, level: float) -> pl.DataFrame:
+    """Adds the `chance`, in percent, that each flow passes its `capacity`, which is passengers in the slot."""
+    from scipy.special import stdtr, stdtrit
+
+    distance = rows.select(_apart("capacity", "median") / _half_width()).to_series().to_numpy()
+    chance = pl.Series(100 * stdtr(TAIL, -distance * stdtrit(TAIL, 0.5 + level / 200)), nan_to_null=True)
+    return rows.with_columns(chance=(chance * (rows["mean"] > 0)).round(1))
+
+
+def crowding(rows: pl.DataFrame, least_chance: float) -> list[Alert]:
+    """One for each station and direction, or section, at its likeliest slot."""
+    if "chance" not in rows.columns:
+        return []
+    names = [name for name in _NAMES if name in rows.columns]
+    likely = rows.filter(pl.col("chance") >= least_chance).with_columns(starts=pl.col("time").min().over(names))
+    worst = likely.sort("chance", "time", descending=[True, False]).unique(names, keep="first", maintain_order=True)
+    return [
+        _alert(
+            "crowding",
+            row,
+            f"{min(row['chance'], 99):.0f}% chance of passing capacity at {row['time']:%H:%M}: {row['median']:,.0f} "
+            f"{_WORDS.get(row.get('direction', ''), 'passengers')} expected, and room for {row['capacity']:,.0f}.",
+        )
+        for row in worst.select(*names, "time", "starts", "chance", "median", "capacity").iter_rows(named=True)
+    ]
+
+
+def unusual(scored: pl.DataFrame, level: float) -> list[Alert]:
+    """Of the latest slot's forecasts, those whose `actual` was far outside the interval."""
+    far = _apart("actual", "median").abs() > _half_width() * FAR_OUTSIDE / normal_bound(level)
+    rows = scored.filter(far, (pl.col("actual") - pl.col("median")).abs() >= FEWEST_PASSENGERS)
+    return [
+        _alert(
+            "surge" if row["actual"] > row["median"] else "drop",
+            row,
+            f"{row['actual']:,.0f} {_WORDS[row['direction']]} at {row['time']:%H:%M}, where {row['lower']:,.0f} "
+            f"to {row['upper']:,.0f} were expected.",
+        )
+        for row in rows.select("station", "direction", "time", "actual", "median", "lower", "upper").to_dicts()
+    ]
+
+
+def silent(stale: pl.DataFrame) -> list[Alert]:
+    return [
+        _alert("stale", row, f"No counts since {row['since']:%a %H:%M}. Its forecast rests on the counts before.")
+        for row in stale.iter_rows(named=True)
+    ]
+
+
+def silent_feed(clock: datetime) -> Alert:
+    text = f"No new counts since {clock:%a %H:%M}. The forecasts rest on the counts before."
+    return {"kind": "stale", "place": "The feed", "text": text, "since": clock.isoformat()}
+
+
+def _alert(kind: str, row: dict[str, Any], text: str) -> Alert:
+    place = row.get("station") or f"{row['from_station']} → {row['to_station']}"
+    plain = {
+        name: value.isoformat()
+        if isinstance(value, datetime)
+        else round(value, 1)
+        if isinstance(value, float)
+        else value
+        for name, value in row.items()
+    }
+    return {"kind": kind, "place": place, "text": text, **plain}
+
+
+def record(store: Store, alerts: list[Alert], now: datetime) -> list[Alert]:
+    """Raise the new ones and clear those that are over. An alert keeps its `id` while its cause lasts."""
+    current = {json.dumps([alert.get(name) for name in ("kind", *_NAMES)]): alert for alert in alerts}
+    with store.transaction():
+        active = dict(store.rows("SELECT subject, id FROM alerts WHERE cleared IS NULL"))
+        for subject in active.keys() - current.keys():
+            store.rows("UPDATE alerts SET cleared = ? WHERE id = ?", now.isoformat(), active[subject])
+        for subject, alert in current.items():
+            if subject in active:
+                store.rows("UPDATE alerts SET alert = ? WHERE id = ?", json.dumps(alert), active[subject])
+            else:
+                row = subject, json.dumps(alert), time.time(), now.isoformat()
+                store.rows("INSERT INTO alerts (subject, alert, noticed, raised) VALUES (?, ?, ?, ?)", *row)
+        store.rows("DELETE FROM alerts WHERE noticed < ? AND cleared IS NOT NULL", time.time() - KEPT_SECONDS)
+    return listed(store, "WHERE cleared IS NULL ORDER BY subject")
+
+
+def listed(store: Store, clause: str, *values: Any) -> list[Alert]:
+    rows = store.rows(f"SELECT id, alert, raised, cleared FROM alerts {clause}", *values)
+    return [
+        {"id": id_, **json.loads(alert), "raised": raised, "cleared": cleared} for id_, alert, raised, cleared in rows
+    ]

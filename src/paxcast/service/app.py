@@ -1,0 +1,251 @@
+"""The HTTP interface."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Callable
+from datetime import date
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from paxcast.api.load import parse_when
+from paxcast.core.clock import DAY, moment, stamp
+from paxcast.core.errors import PaxcastError
+from paxcast.core.network import nearest_names
+from paxcast.service import pages
+from paxcast.service.alerts import listed
+from paxcast.service.batches import MOST_BYTES
+from paxcast.service.guard import Guard
+from paxcast.service.issued import placed, with_actual
+from paxcast.service.live import Live
+from paxcast.service.metrics import Metrics
+from paxcast.service.store import KEYS
+
+MOST_WAITING = 32
+"""Batches in hand at once."""
+_CACHE_BYTES = 32 << 20
+_ROWS = {"type": "array", "items": {"type": "object"}}
+_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": _ROWS,
+            "example": [{"card": "81", "station": "A", "time": "2025-04-14 08:01:30", "direction": "entry"}],
+        },
+        "text/csv": {"schema": {"type": "string"}, "example": "station,time,inflow,outflow\nA,2025-04-14 08:00,210,95"},
+    },
+}
+_MISSING = {
+    "od": "This service has no OD. Start it on fare records or an OD table, or with --trips.",
+    "sections": "Sections need OD and the network. Start the service on fare records or OD, with --links or --gtfs.",
+}
+_NO_FRAMES = {"X-Frame-Options": "SAMEORIGIN"}
+
+Stations = Annotated[list[str], Query(default_factory=list, description="Only rows that name this station. Repeats.")]
+
+
+class Answers:
+    """Each answer is made once for each snapshot, off the event loop, however many ask for it."""
+
+    def __init__(self, live: Live) -> None:
+        self.live, self._snapshot = live, live.snapshot
+        self._made: dict[object, asyncio.Future[bytes]] = {}
+        self._size = 0
+
+    async def get(self, key: object, make: Callable[[], str]) -> bytes:
+        if self._snapshot is not self.live.snapshot or self._size > _CACHE_BYTES or len(self._made) > 5000:
+            self._snapshot, self._made, self._size = self.live.snapshot, {}, 0
+        if (made := self._made.get(key)) is None:
+            made = self._made[key] = asyncio.ensure_future(run_in_threadpool(lambda: make().encode()))
+            answer = await asyncio.shield(made)
+            self._size += len(answer)
+        return await asyncio.shield(made)
+
+
+def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
+    # FastAPI's own docs page runs scripts from another site, which a control room may neither reach nor trust.
+    app = FastAPI(title="paxcast", summary="Live passenger forecasts", version="1", docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token)
+    answers, metrics = Answers(live), Metrics(live)
+    _add_errors(app)
+    _add_intake(app, live, metrics)
+    _add_results(app, live, answers)
+
+    @app.get("/health")
+    async def health() -> Response:
+        """The state of the feed, the stale stations, the models and their last refit. 503 if a refresh has failed."""
+        return JSONResponse(live.health(), 503 if live.failure else 200)
+
+    @app.get("/metrics", response_class=Response)
+    def prometheus() -> Response:
+        """Metrics in Prometheus's text format."""
+        return Response(metrics.text(), media_type=metrics.MEDIA_TYPE)
+
+    @app.get("/", include_in_schema=False)
+    def page() -> Response:
+        return Response(pages.live_page(live, simulated).html(pages.SCRIPT), headers=_NO_FRAMES, media_type="text/html")
+
+    @app.get("/page", include_in_schema=False)
+    async def page_body(seen: str = "") -> Response:
+        version = f"{live.started}-{live.refreshes}-{live.feed_state()}-{len(live.alerts)}-{bool(live.failure)}"
+        if seen == version:
+            return Response(status_code=204)
+        body = await answers.get(version, lambda: pages.live_page(live, simulated).body())
+        return Response(body, headers={"X-Version": version}, media_type="text/html")
+
+    @app.get("/docs", include_in_schema=False)
+    def docs() -> Response:
+        return Response(pages.api_page(app.openapi()).html(), media_type="text/html")
+
+    return app
+
+
+def _add_errors(app: FastAPI) -> None:
+    """Every refusal is `{"error": "cause and remedy"}`."""
+
+    @app.exception_handler(PaxcastError)
+    async def bad_input(_: Request, error: PaxcastError) -> Response:
+        return Response(json.dumps({"error": str(error)}), 422, media_type="application/json")
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> Response:
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_query(_: Request, error: RequestValidationError) -> Response:
+        return JSONResponse({"error": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 422)
+
+    @app.exception_handler(sqlite3.OperationalError)
+    async def store_failed(_: Request, error: sqlite3.Error) -> Response:
+        return JSONResponse({"error": f"The store failed ({error}), and kept nothing of this. Send it again."}, 503)
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_off(_: Request, error: Exception) -> Response:
+        return Response(status_code=400)
+
+
+def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
+    in_hand = asyncio.Semaphore(MOST_WAITING)
+    too_large = f"The batch is over the limit of {MOST_BYTES >> 20} MB. Send it in parts."
+
+    @app.post("/batches", openapi_extra={"requestBody": _BODY})
+    async def batches(
+        request: Request,
+        wait: Annotated[bool, Query(description="Answer only once the forecasts take this batch in.")] = False,
+        strict: Annotated[bool, Query(description="If false, drop and count bad records, and keep the rest.")] = True,
+        leap: Annotated[bool, Query(description="The batch really is over a day of service ahead.")] = False,
+    ) -> Response:
+        """Taps, trips or counts, as JSON rows or CSV. 200 means that they are on disk; sending them again is safe."""
+        if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+            raise HTTPException(413, too_large)
+        if in_hand.locked():
+            raise HTTPException(429, f"{MOST_WAITING} batches are in hand. Send this one again.", {"Retry-After": "1"})
+        async with in_hand:
+            body = bytearray()
+            try:
+                async with asyncio.timeout(120):
+                    async for part in request.stream():
+                        body += part
+                        if len(body) > MOST_BYTES:
+                            raise HTTPException(413, too_large)
+            except TimeoutError:
+                raise HTTPException(408, "The batch took over two minutes to arrive. Send it in parts.") from None
+            with metrics.rejected.count_exceptions(PaxcastError):  # type: ignore[arg-type]
+                receipt = await run_in_threadpool(live.accept, bytes(body), strict=strict, leap=leap)
+            metrics.count(receipt)
+            if wait:
+                await run_in_threadpool(live.catch_up)
+        return JSONResponse(receipt)
+
+
+def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
+    def only(rows: pl.DataFrame, stations: list[str]) -> pl.DataFrame:
+        known = live.snapshot.past.counts.stations
+        if unknown := {name[:60] for name in set(stations) - set(known)}:
+            raise HTTPException(404, f"There is no station {nearest_names(unknown, known)}.")
+        names = pl.selectors.by_name(
+            "station", "origin", "destination", "from_station", "to_station", require_all=False
+        )
+        return rows.filter(pl.any_horizontal(names.is_in(stations))) if stations else rows
+
+    @app.get("/forecasts/{kind}")
+    async def forecasts(kind: Literal["stations", "od", "sections"], station: Stations) -> Response:
+        """The latest forecast of stations, od or sections. With a capacity, `chance` is the percent of passing it."""
+        snapshot, feed = live.snapshot, live.feed_state()
+        if kind not in snapshot.forecasts:
+            raise HTTPException(404, _MISSING[kind])
+        about = {"cutoff": stamp(snapshot.past.cutoff).isoformat(), "level": snapshot.level, "feed": feed}
+        return _json(
+            await answers.get((kind, feed, *station), lambda: _rows(only(snapshot.forecasts[kind], station), about))
+        )
+
+    @app.get("/issued/{kind}")
+    def issued(
+        kind: Literal["stations", "od"],
+        cutoff: Annotated[str, Query(description="When it was made, such as 2025-04-14T08:00.")],
+        station: Stations,
+    ) -> Response:
+        """A forecast as it was issued, with `actual` where the counts are in."""
+        if kind not in live.issued:
+            raise HTTPException(404, _MISSING[kind])
+        past = live.snapshot.pasts[kind]
+        rows = live.issued[kind].at(parse_when(cutoff, "cutoff", past.clock.day_starts))
+        if rows is None:
+            raise HTTPException(404, "No forecast is kept from within a day of that cutoff.")
+        rows = only(rows, station).join(
+            past.counts.keys, on=past.counts.keys.columns, how="semi", maintain_order="left"
+        )
+        return _json(_rows(rows.with_columns(with_actual(placed(rows, past), past)["actual"]), {}))
+
+    @app.get("/counts/{kind}")
+    def counts(
+        kind: Literal["stations", "od"],
+        day: Annotated[date, Query(description="The service day, such as 2025-04-14.")],
+        station: Stations,
+    ) -> Response:
+        """What has been sent for a day, counted by slot, the open slot included. Slots with nothing have no row."""
+        if kind not in live.issued:
+            raise HTTPException(404, _MISSING[kind])
+        tally = "od" if kind == "od" else "flows"
+        tapped, given = (live.store.tally(name, moment(day) // DAY) for name in (tally, f"given {tally}"))
+        parts = [
+            part for part in (None if tapped is None else tapped.group_by(KEYS[tally]).sum(), given) if part is not None
+        ]
+        if not parts:
+            return _json('{"rows":[]}')
+        rows = pl.concat(parts, how="diagonal_relaxed").group_by(KEYS[tally]).agg(pl.all().last(ignore_nulls=True))
+        return _json(_rows(only(rows, station).sort(KEYS[tally]), {}))
+
+    @app.get("/alerts")
+    async def alerts(
+        cleared: Annotated[bool, Query(description="The last 500 alerts, those that are over included.")] = False,
+    ) -> Response:
+        """Alerts that hold now, of the kinds crowding, surge, drop and stale."""
+        found = await run_in_threadpool(listed, live.store, "ORDER BY id DESC LIMIT 500") if cleared else live.alerts
+        return JSONResponse({"alerts": found})
+
+    @app.get("/accuracy")
+    async def accuracy() -> Response:
+        """Errors of the last day's forecasts as issued: over all steps (`step` is null), then by step."""
+        snapshot = live.snapshot
+
+        def make() -> str:
+            return json.dumps({job: json.loads(_rows(table, {}))["rows"] for job, table in snapshot.accuracy().items()})
+
+        return _json(await answers.get("accuracy", make))
+
+
+def _rows(rows: pl.DataFrame, about: dict[str, Any]) -> str:
+    plain = rows.with_columns(pl.col(pl.Datetime).dt.strftime("%FT%T"), pl.selectors.float().round(3))
+    return json.dumps(about | {"rows": []}, separators=(",", ":")).removesuffix("[]}") + plain.write_json() + "}"
+
+
+def _json(text: str | bytes) -> Response:
+    return Response(text, media_type="application/json")

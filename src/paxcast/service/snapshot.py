@@ -1,0 +1,130 @@
+"""Everything that is served for one cutoff. Readers get a finished snapshot, so they never wait for a refresh."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from paxcast.api.planning import loads_ahead
+from paxcast.core.clock import stamps
+from paxcast.core.forecast import ESTIMATES, Forecast
+from paxcast.core.past import Past
+from paxcast.core.steps import Steps, steps_from
+from paxcast.evaluate.rows import to_rows
+from paxcast.models.arrays import zeroed
+from paxcast.models.baselines import UsualDay
+from paxcast.models.forecaster import Forecaster
+from paxcast.service.alerts import Alert, crowding, silent, unusual, with_chance
+from paxcast.service.issued import Issued, accuracy, with_actual
+
+FORGOTTEN_DAYS = 7
+"""A station with no counts for this long is taken to be out of use, and no longer stale."""
+
+
+@dataclass
+class Snapshot:
+    pasts: dict[str, Past]
+    """By job: stations, and perhaps od."""
+    steps: Steps
+    level: float
+    forecasts: dict[str, pl.DataFrame]
+    """stations and, where they can be made, od and sections."""
+    stale: pl.DataFrame
+    alerts: list[Alert]
+    issued: dict[str, dict[int, pl.DataFrame]]
+    _accuracy: dict[str, pl.DataFrame] = field(default_factory=dict)
+    _scoring: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def past(self) -> Past:
+        return self.pasts["stations"]
+
+    def accuracy(self) -> dict[str, pl.DataFrame]:
+        """By job. It is worked out when first asked for."""
+        with self._scoring:
+            self._accuracy = self._accuracy or {job: accuracy(self.issued[job], own) for job, own in self.pasts.items()}
+        return self._accuracy
+
+
+def take_snapshot(
+    pasts: dict[str, Past],
+    forecasters: dict[str, Forecaster],
+    issued: dict[str, Issued],
+    *,
+    reach: int,
+    level: float,
+    alert_chance: float,
+    fed_from: int,
+) -> Snapshot:
+    """Forecast each job, and keep the forecasts as issued. Slots before `fed_from` are history, and never stale."""
+    past = pasts["stations"]
+    steps = steps_from(past.clock, np.array([past.cutoff]), reach)
+    stale, forecasts = stale_stations(past, fed_from), {}
+    for job, own in pasts.items():
+        forecaster = forecasters[job]
+        estimates = forecaster.forecast(own, steps, level)
+        columns = vars(estimates) | {"baseline": zeroed(UsualDay().predict(own, steps))}
+        rows = to_rows(own, steps, forecaster.name, columns, np.ones(own.counts.series, bool))
+        rows = Forecast(job, rows, level).table  # type: ignore[arg-type]
+        issued[job].add(rows, own)
+        forecasts[job] = rows.drop("baseline")
+        if job == "od" and (loads := loads_ahead(own, forecaster, steps, estimates.mean, None)[0]):
+            forecasts["sections"] = _sections(loads["loads"], steps, forecasters["stations"], level)
+    forecasts["stations"] = _stations(forecasts["stations"], past, stale, level)
+    alerts = [alert for rows in forecasts.values() for alert in crowding(rows, alert_chance)]
+    alerts += unusual(_last_slot(issued["stations"], past), level) + silent(stale)
+    return Snapshot(pasts, steps, level, forecasts, stale, alerts, {job: issued[job].recent for job in pasts})
+
+
+def _latest_positions(past: Past, days: int) -> np.ndarray:
+    known = int(past.clock.ended(past.cutoff))
+    return past.clock.open_positions(max(0, known - days * past.clock.slots), known)
+
+
+def stale_stations(past: Past, fed_from: int) -> pl.DataFrame:
+    """The open stations that have no count for the last slot, and `since` when."""
+    clock, counts = past.clock, past.counts
+    positions = _latest_positions(past, FORGOTTEN_DAYS)
+    if not len(positions) or clock.time(positions[-1]) < fed_from:
+        return pl.DataFrame(schema={"station": pl.String, "since": pl.Datetime("us")})
+    counted = ~np.isnan(counts.at(positions)).reshape(len(positions), -1, len(counts.stations)).all(1)
+    stale = counted.any(0) & ~counted[-1] & ~counts.closed_stations(positions[-1:])[0]
+    since = clock.time(positions[::-1][counted[::-1].argmax(0)]) + clock.width
+    return pl.DataFrame({"station": counts.stations, "since": stamps(since)}).filter(stale)
+
+
+def _last_slot(issued: Issued, past: Past) -> pl.DataFrame:
+    """The latest slot's counts, beside the last forecast that was made of it."""
+    last = past.clock.time(_latest_positions(past, 15)[-1:])
+    before = [rows for first, rows in issued.recent.items() if len(last) and first <= last[0]]
+    rows = (before[-1] if before else next(iter(issued.recent.values())).clear()).filter(
+        pl.col("time").is_in(stamps(last).implode())
+    )
+    return with_actual(rows, past).hstack(past.counts.keys[rows["series"]])
+
+
+def _stations(rows: pl.DataFrame, past: Past, stale: pl.DataFrame, level: float) -> pl.DataFrame:
+    rows = rows.with_columns(stale=pl.col("station").is_in(stale["station"].implode()))
+    hourly = past.context.network.numbers("capacity")
+    if np.isnan(hourly).all() or past.clock.daily:
+        return rows
+    capacity = hourly[past.context.network.index(rows["station"])] * past.clock.width / 60
+    return with_chance(rows.with_columns(pl.Series("capacity", capacity, nan_to_null=True)), level)
+
+
+def _sections(loads: pl.DataFrame, steps: Steps, stations: Forecaster, level: float) -> pl.DataFrame:
+    """No gate counts a section, so its interval is that of a station's flow of the same size, as far ahead."""
+    when = pl.DataFrame([stamps(steps.cutoff, "cutoff"), stamps(steps.time), pl.Series("step", steps.step, pl.Int32)])
+    loads = loads.join(when, on="time", maintain_order="left")
+    mean = loads["passengers"].to_numpy().astype(np.float32)[:, None]
+    around = stations.spread.around(mean, loads["step"].to_numpy(), np.zeros(mean.shape, np.int8), level)
+    rows = loads.select("from_station", "to_station", "line", "cutoff", "time", "step").with_columns(
+        pl.Series(name, getattr(around, name)[:, 0].clip(0)) for name in ESTIMATES
+    )
+    if "capacity" not in loads.columns or steps.clock.daily:
+        return rows
+    rows = rows.with_columns(loads["load_factor"], capacity=loads["capacity"] * steps.clock.width / 60)
+    return with_chance(rows, level)

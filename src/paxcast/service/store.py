@@ -1,0 +1,138 @@
+"""The service's SQLite file. Rows are kept in Arrow blocks, since one at a time cannot keep up with the gates."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import polars as pl
+
+from paxcast.core.clock import DAY
+from paxcast.core.errors import DataError, OptionError
+
+FILE = "paxcast.sqlite"
+MIGRATIONS = [
+    """
+    CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE batches (digest BLOB PRIMARY KEY, received REAL NOT NULL, receipt TEXT NOT NULL) WITHOUT ROWID;
+    CREATE INDEX batches_by_age ON batches (received);
+    CREATE TABLE records (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, received REAL NOT NULL, last INTEGER NOT NULL, data BLOB NOT NULL
+    );
+    CREATE TABLE tallies (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, day INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX tallies_by_day ON tallies (kind, day);
+    CREATE TABLE issued (job TEXT, first INTEGER, data BLOB NOT NULL, PRIMARY KEY (job, first));
+    CREATE TABLE models (job TEXT PRIMARY KEY, signature TEXT NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE alerts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL, alert TEXT NOT NULL, noticed REAL NOT NULL,
+        raised TEXT NOT NULL, cleared TEXT, delivered INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE UNIQUE INDEX active_alerts ON alerts (subject) WHERE cleared IS NULL;
+    CREATE INDEX alerts_by_age ON alerts (noticed);
+    """
+]
+"""The schema's version, in `user_version`, is how many of these have been run."""
+
+KEYS = {
+    "flows": ["time", "station"],
+    "minutes": ["time", "station"],
+    "od": ["time", "origin", "destination"],
+    "ended": ["time", "origin", "destination", "exit_time"],
+    "given flows": ["time", "station"],
+    "given od": ["time", "origin", "destination"],
+}
+"""The kinds of tally. Those from records add up; of counts that were given, the last one holds."""
+_MOST_PARTS = 24
+
+
+def packed(table: pl.DataFrame) -> bytes:
+    return table.write_ipc(None, compression="lz4").getvalue()
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._turn = threading.RLock()
+        self._owner = filelock.FileLock(folder / "paxcast.lock", thread_local=False)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._owner.acquire(blocking=False)
+            if not (folder / FILE).exists():
+                (folder / FILE).touch(mode=0o600)
+            self._database = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
+            self._prepare()
+        except filelock.Timeout as error:
+            raise OptionError(f"Another service is using --store {folder}. Stop it, or give another folder.") from error
+        except OSError as error:
+            raise OptionError(f"Cannot use --store {folder}: {error.strerror}. Give a folder to write in.") from error
+        except (sqlite3.Error, DataError) as error:
+            self._owner.release()
+            raise DataError(f"Cannot open {folder / FILE}: {error}. Restore it, or give another --store.") from error
+
+    def _prepare(self) -> None:
+        version = self.rows("PRAGMA user_version")[0][0]
+        if version > len(MIGRATIONS):
+            raise DataError(f"it has schema {version}, from a later paxcast, and this one reads {len(MIGRATIONS)}")
+        # FULL makes a commit wait for the disk. secure_delete overwrites the hashes of cards once they are forgotten.
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            self.rows(f"PRAGMA {setting}")
+        for done, script in enumerate(MIGRATIONS[version:], version + 1):
+            self._database.executescript(f"BEGIN; {script} PRAGMA user_version = {done}; COMMIT;")
+
+    def close(self) -> None:
+        with self._turn:
+            self._database.close()
+        self._owner.release()
+
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        with self._turn:
+            return self._database.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """On disk when the block ends, or not at all."""
+        with self._turn, self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
+
+    def get(self, name: str, default: Any = None) -> Any:
+        found = self.rows("SELECT value FROM state WHERE name = ?", name)
+        return json.loads(found[0][0]) if found else default
+
+    def put(self, name: str, value: Any) -> None:
+        self.rows("REPLACE INTO state VALUES (?, ?)", name, json.dumps(value))
+
+    def add_tally(self, kind: str, table: pl.DataFrame, day_starts: int) -> None:
+        """Filed by service day, counted from 1970."""
+        for (day,), part in table.group_by(day=(pl.col("time").dt.epoch("s") // 60 - day_starts) // DAY):
+            self._add_part(kind, day, part)
+
+    def _add_part(self, kind: str, day: int, part: pl.DataFrame) -> None:
+        self.rows("INSERT INTO tallies (kind, day, data) VALUES (?, ?, ?)", kind, day, packed(part))
+
+    def tally(self, kind: str, day: int) -> pl.DataFrame | None:
+        """A day's rows. Those from records may repeat a key, and are to be added up."""
+        with self._turn:
+            parts = self.rows("SELECT data FROM tallies WHERE kind = ? AND day = ? ORDER BY id", kind, day)
+            if not parts:
+                return None
+            table = pl.concat([pl.read_ipc(data) for (data,) in parts], how="diagonal")
+            if kind.startswith("given"):
+                table = table.group_by(KEYS[kind]).agg(pl.all().last(ignore_nulls=True))
+            elif len(parts) > _MOST_PARTS:
+                table = table.group_by(KEYS[kind]).sum()
+            if len(parts) > _MOST_PARTS:
+                with self.transaction():
+                    self.rows("DELETE FROM tallies WHERE kind = ? AND day = ?", kind, day)
+                    self._add_part(kind, day, table)
+        return table
+
+    def scrub(self) -> None:
+        """The log holds old pages until it is cut back."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,142 @@
+"""Against a real server process on loopback."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+import threading
+from datetime import datetime
+
+import httpx
+import numpy as np
+import polars as pl
+import pytest
+from service.harness import (
+    LIVE,
+    Process,
+    at,
+    between,
+    city,
+    eventually,
+    names,
+    plain_flows,
+    running,
+    taps,
+)
+
+import paxcast
+
+
+def test_replaying_a_day_of_hangzhou_gives_the_backtests_forecasts(real_data, tmp_path):
+    flows = real_data / "hangzhou" / "flows.parquet"
+    between(pl.read_parquet(flows), None, datetime(2019, 1, 21)).write_parquet(tmp_path / "history.parquet")
+    flags = "--store", tmp_path / "store", "--country", "CN", "--horizon", 4, "--no-refit"
+    tested = paxcast.backtest(flows, 4, start="2019-01-21", end="2019-01-22", stride=1, country="CN").table
+    with running("serve", tmp_path / "history.parquet", *flags) as server:
+        done = paxcast.replay(flows, server.url, end="2019-01-22", speed=0)
+        live = pl.concat(server.table("/issued/stations", cutoff=cutoff) for cutoff in tested["cutoff"].unique())
+    assert done.batches == 73
+    both = tested.join(live, on=["station", "direction", "time", "step"], validate="1:1")
+    assert len(both) == len(tested) == 160 * (4 * 73 - 6)
+    for column in ("mean", "median", "lower", "upper", "actual"):
+        assert np.allclose(both[column], both[f"{column}_right"], atol=0.002, rtol=1e-5), column
+
+
+def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history_file, tmp_path):
+    day, dice = taps(at(6), at(51)).unique(maintain_order=True), random.Random(0)
+    batches, acknowledged, cut_short = list(day.iter_slices(150)), 0, 0
+    arguments = "serve", history_file, "--store", tmp_path / "store", "--model", "last-week", "--no-refit"
+
+    def held(server):
+        rows = pl.concat([part for day in (0, 1) if len(part := server.counted(day=day))] or [pl.DataFrame()])
+        return rows.rows()
+
+    for _ in range(20):
+        server = Process(*arguments)
+        # The batch that was in flight is there whole, or not at all.
+        assert held(server) in [plain_flows(day.head(150 * done)) for done in (acknowledged, acknowledged + 1)]
+        # The same records in another order, so that only their fingerprints can tell them.
+        server.send(batches[acknowledged].reverse(), wait=False)
+        acknowledged += 1
+        killer = threading.Timer(dice.uniform(0, 0.08), server.process.kill)
+        killer.start()
+        try:
+            while True:
+                server.send(batches[acknowledged], wait=False)
+                acknowledged += 1
+        except httpx.TransportError as error:
+            cut_short += not isinstance(error, httpx.ConnectError)
+        killer.join()
+        server.kill()
+        server.client.close()
+    with running(*arguments) as server:
+        server.send(day)
+        assert held(server) == plain_flows(day)
+    assert cut_short >= 15
+
+
+def test_replay_plays_taps_from_where_the_service_is_and_again_changes_nothing(ingested, tmp_path):
+    taps(at(20, day=-1), at(8)).write_csv(tmp_path / "taps.csv")
+    token = "--token", "a-token-for-the-tests"
+    with running("serve", ingested, "--store", tmp_path / "store", "--model", "usual-day", *token) as server:
+        command = [
+            sys.executable,
+            "-m",
+            "paxcast",
+            "replay",
+            tmp_path / "taps.csv",
+            server.url,
+            "--speed",
+            "0",
+            "--json",
+        ]
+        done = json.loads(subprocess.run([*command, *token], capture_output=True, check=True).stdout)
+        again = paxcast.replay(tmp_path / "taps.csv", server.url, start="2025-03-11", speed=0, token=token[1])
+        with pytest.raises(paxcast.DataError, match="needs its token"):
+            paxcast.replay(tmp_path / "taps.csv", server.url)
+        server.client.headers["Authorization"] = f"Bearer {token[1]}"
+        assert server.counted().rows() == plain_flows(taps(LIVE, at(8)))
+        assert server.counted("od")["trips"].sum() == server.counted()["outflow"].sum()
+        assert server.get("/health")["refreshes"] >= 8
+        server.process.terminate()
+        assert server.process.wait(10) == 0
+    assert (done["accepted"], again.accepted) == (len(taps(LIVE, at(8)).unique()), 0)
+
+
+@pytest.fixture
+def tab():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield browser.new_page()
+        browser.close()
+
+
+def test_the_live_page_follows_the_feed_and_says_when_the_service_is_gone(tab, tmp_path):
+    odd = "</script><img src=x onerror=alert(1)>"
+    flows = city().flows.with_columns(pl.col("station").cast(pl.String).replace(names()[0], odd))
+    between(flows, None, LIVE).write_parquet(tmp_path / "history.parquet")
+    faults, asked = [], []
+    tab.on("pageerror", lambda error: faults.append(str(error)))
+    tab.on("dialog", lambda dialog: faults.append(dialog.message))
+    tab.on("request", lambda request: asked.append(request.url))
+    with running(
+        "serve", tmp_path / "history.parquet", "--store", tmp_path / "store", "--model", "usual-day"
+    ) as server:
+        tab.goto(server.url)
+        tab.get_by_text("Waiting for the feed").wait_for()
+        server.send(between(flows, LIVE, at(10)))
+        surge = pl.when(pl.col("station") == odd).then(5000).otherwise("inflow")
+        server.send(between(flows, at(10), at(10, 15)).with_columns(inflow=surge))
+        alert = tab.locator("li.warning", has_text=f"Surge: {odd}")
+        alert.get_by_role("button").click()
+        drawn = "document.querySelector('.chart').data?.find(trace => trace.name == 'Counted').y.includes(5000)"
+        eventually(lambda: tab.evaluate(drawn))
+        assert "10:15" in tab.locator("header").inner_text()
+        assert not tab.locator("#lost").is_visible()
+    tab.locator("#lost").wait_for()
+    assert not faults
+    assert all(url.startswith((server.url, "blob:", "data:")) for url in asked)
