@@ -43,7 +43,9 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
-        home = {"Forecast": "core.forecast", "replay": "service.replay", "serve": "service.run"}.get(name, f"api.{name}")
+        home = {"Forecast": "core.forecast", "replay": "service.replay", "serve": "service.run"}.get(
+            name, f"api.{name}"
+        )
         return getattr(importlib.import_module(f"paxcast.{home}"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:

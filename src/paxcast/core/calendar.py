@@ -98,7 +98,8 @@ def make_calendar(
     holidays: dict[int, str] = {}
     worked: set[int] = set()
     if country:
-        holidays, worked, weekend = _public(country, years)
+        # The library's past make-up days show whether the country has them, even for data far ahead of its list.
+        holidays, worked, weekend = _public(country, range(min(years.start, 2018), years.stop))
     midweek = 2
     calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek))
     for row in own.iter_rows(named=True) if own is not None else ():

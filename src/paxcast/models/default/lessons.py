@@ -76,6 +76,8 @@ def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: boo
         expected, features = describe(outlook, own, near, peers_of_fold[outlook.today % FOLDS], hindsight)
         actual = past.counts.at(own.target)
         usable = ~np.isnan(expected + actual) & ~outlook.still_shut(own)
+        # Nothing foretells a closure or an outage until it has begun, and a tree would only learn its date.
+        usable &= ~((actual < 0.1 * expected) & (expected > 20)) | (features.get("last slot", np.zeros(1)) < -1)
         # Busy slots hold most of the error, so they are drawn more often.
         size_of = np.sqrt(np.where(usable, expected, 0) + 5)
         chance = np.minimum(1, share * size_of / size_of.mean())

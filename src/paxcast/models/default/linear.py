@@ -41,7 +41,7 @@ def fit_linear(names: list[str], matrix: np.ndarray, gradients: Gradients, among
     slopes, scores = np.zeros(design.shape[1], np.float32), np.zeros(len(matrix), np.float32)
     for _ in range(2 if len(rows) else 0):
         slope, curvature = (part[rows] for part in gradients(scores))
-        ridge = penalty * curvature.sum()
+        ridge = (penalty + 1 / len(rows)) * curvature.sum()
         hessian = (design.T * curvature) @ design + ridge * np.eye(len(slopes))
         slopes -= np.linalg.solve(hessian, design.T @ slope + ridge * slopes)
         scores[rows] = design @ slopes

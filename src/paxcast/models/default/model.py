@@ -70,19 +70,17 @@ class Default(Model):
         early = copy(self)
         early.corrections = corrections
         expected, guesses = early._predict(expectations, held_out)
-        far = held_out.step > self.near_steps
-        if "far" in corrections and far.any():
-            # Days ahead, a short history can teach more noise than pattern, so the unseen days say how much to keep.
-            actual, change, strengths = (
-                past.counts.at(held_out.target[far]),
-                (guesses - expected)[far],
-                np.linspace(0, 1, 5),
+        actual, near = past.counts.at(held_out.target), held_out.step <= self.near_steps
+        for name, correction in corrections.items():
+            # A short history can teach more noise than pattern, so the unseen days say how much of it to keep.
+            rows, strengths = near == (name == "near"), np.linspace(1, 0, 5)
+            change = guesses[rows] - expected[rows]
+            errors = np.array(
+                [zeroed(np.abs(expected[rows] + share * change - actual[rows])).sum() for share in strengths]
             )
-            errors = [zeroed(np.abs(expected[far] + share * change - actual)).sum() for share in strengths]
-            corrections["far"].strength = self.corrections["far"].strength = strength = float(
-                strengths[np.argmin(errors)]
-            )
-            guesses[far] = expected[far] + strength * change
+            strength = float(strengths[np.argmax(errors <= 1.002 * errors.min())])
+            correction.strength = self.corrections[name].strength = strength
+            guesses[rows] = expected[rows] + strength * change
         return early, guesses
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:

@@ -75,14 +75,14 @@ class Profile:
         return self._usual[weekday]
 
     def like_days(self, weekday: int, most: int, same_weekday: bool = False) -> np.ndarray:
-        """The counts of the nearest plain like days, nearest first, by day, slot and series."""
+        """The nearest plain like days, nearest first, by day, slot and series: at the present level, odd counts NaN."""
         kinds = self.history.calendar.kinds
         like = self.weekdays == weekday if same_weekday else self.kinds == kinds[weekday]
         like = np.flatnonzero(like & (self.history.plainness[self.days] > 0.2))
         chosen = like[np.argsort(self.age[like], kind="stable")[:most]]
-        counts = self.history.counts.values[self.days[chosen]]
-        left_out = self._shut[chosen, None] | self.history.crowded_days(self.days[chosen])
-        return np.where(left_out, np.nan, counts)
+        counts = self.history.counts.values[self.days[chosen]] * self.rescale[chosen, None]
+        odd = _oddness(counts, self.usual(weekday)) > 4
+        return np.where(odd | self._shut[chosen, None] | self.history.crowded_days(self.days[chosen]), np.nan, counts)
 
     def _mean_of_like_days(self, weekday: int) -> np.ndarray:
         weights = self.weights(weekday)
@@ -94,7 +94,7 @@ class Profile:
         counts = zeroed(counts)
         first = divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
         # A second pass lets go of outages and of crowds that nobody listed.
-        odd = np.square((counts - first) / (0.3 * first + 3 * np.sqrt(first) + 3))
+        odd = _oddness(counts, first)
         weight /= 1 + odd * odd
         return divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
 
@@ -192,6 +192,11 @@ class Profile:
     def trust(self) -> np.ndarray:
         """By day of the pool and series."""
         return np.where(self._shut, 1e-4, 1 / (1 + (zeroed(self._departure) / 0.3) ** 4)).astype(np.float32)
+
+
+def _oddness(counts: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Under 1 for an ordinary count."""
+    return np.square((counts - usual) / (0.3 * usual + 3 * np.sqrt(usual) + 3))
 
 
 def day_off(workday: np.ndarray) -> np.ndarray:

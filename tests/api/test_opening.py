@@ -1,0 +1,133 @@
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from toy import MONDAY, flows, on, scaled, total
+
+import paxcast
+from paxcast.simulate import simulate_city
+
+WORKDAY = flows(1, names="A", exact=True)["inflow"].sum()
+
+
+@pytest.fixture(scope="module")
+def city():
+    return simulate_city(days=35, stations=24, slot_minutes=60, opening_day=21)
+
+
+def context(city):
+    return {name: getattr(city, name) for name in ("stations", "links", "places", "bus_stops", "calendar")}
+
+
+def opening(city):
+    return datetime.combine(city.stations["opened"].drop_nulls()[0], time())
+
+
+def listing(**of_new):
+    return pl.concat(
+        [pl.DataFrame({"station": list("ABCDE")}), pl.DataFrame({"station": ["N"], **of_new})], how="diagonal"
+    )
+
+
+def test_a_line_is_forecast_before_it_opens_and_names_its_lenders(city):
+    result = paxcast.forecast(city.flows.filter(pl.col("time") < opening(city)), "7d", **context(city))
+    rows = result.table.filter(pl.col("station").is_in(city.new_stations), direction="inflow").join(
+        city.flows, on=["station", "time"]
+    )
+    assert np.corrcoef(rows["mean"], rows["inflow"])[0, 1] > 0.6
+    assert rows.select(pl.col("inflow").is_between("lower", "upper").mean()).item() > 0.8
+    assert (
+        set(result.details["new_stations"]["station"])
+        == set(result.details["borrowed"]["station"])
+        == set(city.new_stations)
+    )
+    assert not set(result.details["borrowed"]["lender"]) & set(city.new_stations)
+
+
+def test_errors_and_intervals_shrink_as_counts_arrive(city):
+    result = paxcast.backtest(city.flows, 1, start=opening(city).date(), **context(city))
+    rows = result.table.filter(pl.col("station").is_in(city.new_stations), pl.col("mean") > 20)
+    first, last = (
+        rows.filter(pl.col("time") < opening(city) + timedelta(hours=8)),
+        rows.filter(pl.col("time") > opening(city) + timedelta(7)),
+    )
+    for measure in ((pl.col("median") - pl.col("actual")).abs(), pl.col("upper") - pl.col("lower")):
+        early, late = (part.select(measure.sum() / pl.col("actual").sum()).item() for part in (first, last))
+        assert late < 0.7 * early
+    assert result.details["borrowed"]["correlation"].median() > 0.5
+    assert result.details["ramp"]["actual"].count() >= 12 * len(city.new_stations)
+
+
+def test_new_stations_see_no_future(city):
+    noon = opening(city) + timedelta(1, hours=12)
+    first, second = (
+        paxcast.backtest(table, 3, start=opening(city).date(), end=noon + timedelta(1), stride=1, **context(city))
+        .table.filter(pl.col("cutoff") <= noon)
+        .select("mean", "upper")
+        for table in (city.flows, scaled(city.flows, pl.col("time") >= noon, 1000))
+    )
+    assert_frame_equal(first, second)
+
+
+def test_new_pairs_are_forecast(city):
+    day = opening(city) + timedelta(2)
+    result = paxcast.forecast(city.od.filter(pl.col("time") < day), "1d", **context(city))
+    for end in ("origin", "destination"):
+        new = pl.col(end).is_in(city.new_stations)
+        assert total(result, new) == pytest.approx(city.od.filter(new, on(day.date()))["trips"].sum(), rel=0.25)
+    before = paxcast.forecast(city.od.filter(pl.col("time") < opening(city)), "1d", **context(city)).table
+    assert (
+        before.filter(pl.col("origin").is_in(city.new_stations))
+        .group_by("destination")
+        .agg(pl.col("mean").sum())["mean"]
+        > 0
+    ).all()
+
+
+def test_a_name_alone_gets_a_mature_forecast_and_a_very_wide_interval():
+    result = paxcast.forecast(flows(14, names="ABCDE"), stations=listing())
+    assert total(result, station="N", direction="inflow") == pytest.approx(3 * WORKDAY, rel=0.05)
+    assert total(result, station="N", column="upper") > 10 * total(result, station="N", column="lower")
+
+
+def test_the_planner_sets_the_level_and_the_day():
+    stations = listing(expected_daily=20_000, opened=date(2025, 1, 6))
+    result = paxcast.forecast(flows(14, names="ABCDE"), "1d", stations=stations, opening_day="2024-09-02")
+    assert result.table["time"].dt.date().unique().to_list() == [date(2024, 9, 2)]
+    assert total(result, station="N", direction="inflow") == pytest.approx(0.55 * 20_000, rel=0.02)
+    assert result.details["new_stations"]["expected_daily"].item() == 20_000
+
+
+def test_a_stated_land_use_picks_the_lenders():
+    table = scaled(flows(14, names="ABCDE"), pl.col("station").is_in(["A", "B"]) & (pl.col("time").dt.hour() < 12), 0.1)
+    stations = pl.DataFrame({"station": list("ABCDEN"), "land_use": ["office"] * 2 + ["residential"] * 3 + ["Office"]})
+    best = paxcast.forecast(table, stations=stations).details["borrowed"].head(2)
+    assert set(best["lender"]) == {"A", "B"} and best["weight"].sum() > 0.95
+
+
+def test_test_taps_are_ignored():
+    table, stations = flows(14, names="ABCDE"), listing(opened=date(2024, 4, 16))
+    taps = scaled(flows(14, names="N"), pl.lit(True), 0.01)
+    result = paxcast.forecast(pl.concat([table, taps]), "2d", stations=stations)
+    assert_frame_equal(result.table, paxcast.forecast(table, "2d", stations=stations).table)
+    assert total(result, on(14), station="N", column="upper") == 0 < total(result, on(15), station="N")
+
+
+def test_the_ramp_is_learned_from_an_earlier_opening_in_daily_counts():
+    table, age = flows(500, names="ABCDE", minutes=1440), (pl.col("time") - MONDAY).dt.total_days() - 100
+    table = scaled(table, pl.col("station") == "C", 1 - 0.85 * (-age.clip(0) / 110).exp())
+    opened = {"C": (MONDAY + timedelta(100)).date(), "N": (MONDAY + timedelta(500)).date()}
+    stations = listing().with_columns(opened=pl.col("station").replace_strict(opened, default=None))
+    result = paxcast.forecast(table, 1, stations=stations)
+    mature = result.details["new_stations"]["expected_daily"].item()
+    assert total(result, station="N", direction="inflow") / mature == pytest.approx((0.15 + 0.55) / 2, abs=0.03)
+
+
+def test_a_near_neighbour_loses_riders_and_a_far_one_gains():
+    places = pl.DataFrame({"station": list("ABCDEN"), "lat": [0.0, 0.03, 0.06, 0.09, 0.12, 0.123], "lon": 0.0})
+    table, opened = flows(14, names="ABCDE"), pl.when(pl.col("station") == "N").then(date(2024, 4, 15))
+    plain, result = paxcast.forecast(table), paxcast.forecast(table, stations=places.with_columns(opened=opened))
+    assert total(result, station="E") < 0.99 * total(plain, station="E")
+    assert total(result, station="B") > 1.01 * total(plain, station="B")
