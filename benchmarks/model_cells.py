@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ import polars as pl
 import paxcast
 from paxcast.core.atomic import replacing
 
-EPOCHS = 8
+EPOCHS = 6
 """The cap for networks, but for the comparison with ResLSTM and on the Yellow Line, where they have their own."""
 NETWORKS = ("mtl-stnn", "stnn", "mtl-cnn-lstm", "cnn-lstm", "cnn", "mtl-lstm", "lstm-attention", "lstm", "gru")
 SIMPLE = ("usual-day", "last-week")
@@ -110,9 +111,10 @@ def run_cell(cell: Cell, data: Path, cache: Path) -> None:
         flags["only"] = pl.read_csv(flags["stations"]).drop_nulls("opened")["station"].to_list()
         # As in the paper, the plain networks get no help with the new stations.
         Neural.hands_over = False
+    started = process_time()
     result = paxcast.backtest(table, model=cell.model, settings={cell.model: cell.settings}, **flags)
-    overall = result.scores["overall"].row(0, named=True)
-    rows = result.table.with_columns(seconds=overall["seconds"], day_starts=result.past.clock.day_starts)
+    seconds = process_time() - started
+    rows = result.table.with_columns(seconds=seconds, day_starts=result.past.clock.day_starts)
     with replacing(cell.path(cache)) as scratch:
         rows.drop_nulls("actual").write_parquet(scratch)
-    print(f"{case.name} {cell.model}: MAE {overall['mae']:.3f} in {overall['seconds']:.0f} s", flush=True)
+    print(f"{case.name} {cell.model}: MAE {result.scores['overall']['mae'][0]:.3f} in {seconds:.0f} s", flush=True)

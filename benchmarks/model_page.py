@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -80,7 +79,7 @@ def board(rows: pl.DataFrame | None) -> str:
         )
         for row in scored.join(against(rows, scored["model"][0]), on="model", maintain_order="left").to_dicts()
     ]
-    return table(("model", "MAE", "RMSE", "WMAPE %", "inside %", "seconds", "MAE above the first"), lines)
+    return table(("model", "MAE", "RMSE", "WMAPE %", "inside %", "CPU s", "MAE above the first"), lines)
 
 
 def difference(rows: pl.DataFrame | None, model: str, other: str) -> tuple[str, str]:
@@ -124,7 +123,7 @@ def sampled(results: Results, cases: Sequence[Case], model: str) -> str:
                 (case.title, f"{ours['rows']:,}", *errors, ", ".join(difference(rows, model, "default")), seconds)
             )
     heads = ("data", "forecasts", f"MAE, `{model}`", "MAE, `default`", f"RMSE, `{model}`", "RMSE, `default`")
-    return table((*heads, "difference in MAE, %", "seconds"), lines)
+    return table((*heads, "difference in MAE, %", "CPU s"), lines)
 
 
 def beside_reslstm(results: Results) -> str:
@@ -149,7 +148,7 @@ def yellow_line(results: Results) -> str:
     for model in (cell.model for cell in results.done if cell.case == plan.YELLOW):
         live, before = results.of(plan.YELLOW, model), results.of(plan.UNOPENED, model)
         lines.append((f"`{model}`", wmape(before), wmape(live, True), wmape(live), f"{live['seconds'][0]:.0f}"))
-    heads = ("model", "WMAPE %, before opening", "next hour, opening day", "next hour, 8 days", "seconds")
+    heads = ("model", "WMAPE %, before opening", "next hour, opening day", "next hour, 8 days", "CPU s")
     return table(heads, sorted(lines, key=lambda line: float(line[3])))
 
 
@@ -163,10 +162,10 @@ def external_features(results: Results) -> str:
     return f"{board(rows)}\n\nThe features change the MAE by {change}%. The claim that they help: {holds([verdict])}."
 
 
-def hardware() -> str:
+def processor() -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{os.cpu_count()} cores" + (f" ({name[1]})" if name else "")
+    return f" ({name[1]})" if name else ""
 
 
 def page(cache: Path) -> str:
@@ -179,8 +178,8 @@ def page(cache: Path) -> str:
     return f"""# Benchmark of the models
 
 `python benchmarks/models.py DATA` writes this page; [models.md](models.md) describes the methods. It holds
-{len(results.done)} of {len(CELLS)} runs, which took {minutes:.0f} minutes on {hardware()}. Finished runs are kept, and
-`--redo default best` repeats those of some models only.
+{len(results.done)} of {len(CELLS)} runs, which took {minutes:.0f} minutes of one core{processor()}. Finished runs
+are kept, and `--redo default best` repeats those of some models only.
 
 ## Protocol
 
@@ -190,7 +189,8 @@ def page(cache: Path) -> str:
 - No model is tuned. Networks are capped at {plan.EPOCHS} epochs of at most 100 batches, where their own cap is
   {Training.epochs}, and have one seed each. `svr` learns from 5,000 rows.
 - MAE and WMAPE are of the median, and RMSE of the mean. "Inside" is the share of counts within the 90% interval; whole
-  numbers put it above 90 where counts are small. Seconds cover the fit and all forecasts.
+  numbers put it above 90 where counts are small. "CPU s" is processor time on one thread, for the fit and all
+  forecasts.
 - ± is the 95% margin of a paired t-test over the test days. It leaves out the luck of a network's seed.
 
 ## Which of the papers' claims hold

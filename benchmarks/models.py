@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
+import os
 from pathlib import Path
-from time import perf_counter
 
 from model_cells import CELLS, run_cell
 from model_page import page
@@ -21,17 +21,18 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/benchmark.md")
     parser.add_argument("--redo", nargs="+", default=[], metavar="MODEL", help="drop these models' cells first")
     parser.add_argument("--only", nargs="+", metavar="MODEL", help="run only these models")
-    parser.add_argument("--minutes", type=float, default=float("inf"), help="begin no cell after this long")
     options = parser.parse_args()
     for cell in CELLS:
         if cell.model in options.redo:
             cell.path(options.cache).unlink(missing_ok=True)
-    processes, started = multiprocessing.get_context("forkserver"), perf_counter()
+    # On one thread, CPU time is a fair measure even while the machine has other work.
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1"))
+    processes = multiprocessing.get_context("forkserver")
     # Imported once, so that a cell's time is the model's own.
     processes.set_forkserver_preload(["torch._dynamo", "lightgbm", "scipy.stats"])
     for cell in CELLS:
         wanted = not options.only or cell.model in options.only
-        if wanted and not cell.path(options.cache).exists() and perf_counter() - started < 60 * options.minutes:
+        if wanted and not cell.path(options.cache).exists():
             process = processes.Process(target=run_cell, args=(cell, options.data, options.cache))
             process.start()
             process.join()

@@ -54,7 +54,9 @@ def describe(
     return expected, features | (peers.features(outlook, steps, expected) if peers else {})
 
 
-def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: bool, rows: int) -> Lessons | None:
+def gather_lessons(
+    expectations: Expectations, reach: tuple[int, int], near: bool, rows: int, kind: type[Outlook] = Outlook
+) -> Lessons | None:
     """About `rows` lessons, for forecasts that many steps ahead."""
     past = expectations.history.past
     clock, series = past.clock, past.counts.series
@@ -64,7 +66,7 @@ def gather_lessons(expectations: Expectations, reach: tuple[int, int], near: boo
     steps = sample_steps(clock, days, reach, size, past.today * clock.slots)
     steps = steps[np.isin(steps.day, past.days_with_counts)]
     profiles = profiles_to_learn_from(expectations.history, steps, reach[1] if near else 0)
-    groups = [(Outlook(expectations, profile, seasoned), own) for profile, own in profiles]
+    groups = [(kind(expectations, profile, seasoned), own) for profile, own in profiles]
     del profiles
     peers, peers_of_fold = _peers(groups, series) if near else (None, [None] * FOLDS)
     weather = past.context.weather

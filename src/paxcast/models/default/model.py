@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,9 @@ class Correction:
 
 class Default(Model):
     """An expected day times a learned correction: one for the next hours, and one for later."""
+
+    outlook: ClassVar[type[Outlook]] = Outlook
+    rows: ClassVar[int] = ROWS
 
     def __init__(self, near: Boosting | None = None, far: Boosting | None = None) -> None:
         super().__init__()
@@ -107,7 +111,8 @@ class Default(Model):
         for name, span in spans.items():
             if span[0] > span[1]:
                 continue
-            lessons = gather_lessons(expectations, span, name == "near", ROWS) if days >= FEWEST_DAYS else None
+            enough = days >= FEWEST_DAYS
+            lessons = gather_lessons(expectations, span, name == "near", self.rows, self.outlook) if enough else None
             if lessons is None:
                 self.notes = [
                     f"With {days} days of history there is too little to learn from, so the forecast is the usual day, "
@@ -146,7 +151,7 @@ class Default(Model):
         past = expectations.history.past
         expected, corrected = np.empty((2, len(steps), past.counts.series), np.float32)
         for today, rows in tracked(steps.by_today(), "Forecasting"):
-            outlook = Outlook(expectations, Profile(expectations.history, today), self.seasoned)
+            outlook = self.outlook(expectations, Profile(expectations.history, today), self.seasoned)
             is_near = steps.step[rows] <= self.near_steps
             for name, among in (("near", rows[is_near]), ("far", rows[~is_near])):
                 size = max(1, _CELLS_AT_ONCE // past.counts.series)

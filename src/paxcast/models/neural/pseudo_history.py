@@ -65,6 +65,6 @@ class PseudoHistory:
         for workdays, members in enumerate(self.members):
             rows = np.flatnonzero((working == workdays) & unopened.any(1))
             lent = weighted_mean(grid[rows].transpose(2, 0, 1), members).transpose(1, 2, 0) * self.factor
-            own = np.ix_(rows, range(grid.shape[1]), self.new)
+            own = np.ix_(rows, np.arange(grid.shape[1]), self.new)
             grid[own] = np.where(unopened[rows, None], lent, grid[own])
         return replace(past, counts=counts)
