@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.network import Network
-from paxcast.models.arrays import divide, filled, median
-from paxcast.models.surroundings import surroundings
+from paxcast.models.arrays import divide, filled, median, weighted_median
+from paxcast.models.surroundings import PLACE_METRES, surroundings
 
 TREES = 200
 MOST_LENDERS = 20
@@ -41,8 +41,10 @@ def traits(network: Network) -> np.ndarray:
     if not np.isnan(lat).all():
         middle = np.nanargmin(median(network.metres, 1))
         columns += [np.log(1000 + network.metres[middle]), np.log(median(np.sort(network.metres, 1)[:, 1:3], 1) + 50)]
-        around = surroundings(network.stations, network.places, network.bus_stops).drop("station")
-        columns += list(np.log1p(around.cast(pl.Float64).to_numpy().T))
+        # Places count at the door, within a walk and within a short ride; bus stops have their own three radii.
+        for metres, stops in ((300, None), (PLACE_METRES, network.bus_stops), (2000, None)):
+            around = surroundings(network.stations, network.places, stops, metres).drop("station")
+            columns += list(np.log1p(around.cast(pl.Float64).to_numpy().T))
     if network.links is not None:
         ways = np.where(network.linked.any(1), network.linked.sum(1), np.nan)
         ends = np.where(ways == 1, apart, np.inf).min(1)
@@ -84,7 +86,8 @@ def find_loans(network: Network, old: np.ndarray, new: np.ndarray, days: np.ndar
         )
         weights[informed] = by_shape[informed] ** 1.5
         forest, forest_left_out = _forest(x[old], level, x[new], 2)
-        sizes[informed] = (level.mean() + (forest + smooth) / 2 @ (level - level.mean()))[informed]
+        middle = [weighted_median(level, row) for row in forest]
+        sizes[informed] = np.mean([forest @ level, middle, level.mean() + smooth @ (level - level.mean())], 0)[informed]
         doubts[informed] = max(0.3, np.std((forest_left_out + smooth_left_out) / 2 - level))
     weights = weights * alike
     names = network.stations["station"].to_numpy()[old]

@@ -10,11 +10,18 @@ import numpy as np
 from paxcast.core.calendar import WORKDAY
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import zeroed
+from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.opening.kinds import stated_likeness
 from paxcast.models.opening.lenders import Loan, find_loans
-from paxcast.models.opening.ramp import RAMP_DOUBT, Ramp, knock_on, learn_ramp
-from paxcast.models.opening.updating import DAY_FADE, SHAPE_DOUBT, Tracker, after_earlier_days, ways_of_differing
+from paxcast.models.opening.ramp import PRIOR_START, RAMP_DOUBT, Ramp, knock_on, learn_ramp
+from paxcast.models.opening.updating import (
+    DAY_DOUBT,
+    DAY_FADE,
+    SHAPE_DOUBT,
+    Tracker,
+    after_earlier_days,
+    ways_of_differing,
+)
 from paxcast.models.usual.expected import Expectations, Responses
 from paxcast.models.usual.history import History
 from paxcast.models.usual.profile import POOL_DAYS, Profile
@@ -43,7 +50,7 @@ def is_young(history: History, today: int) -> np.ndarray:
 @dataclass
 class Newcomers:
     loans: dict[str, Loan] = field(default_factory=dict)
-    ramp: Ramp = field(default_factory=Ramp)
+    ramp: Ramp = field(default_factory=lambda: Ramp(PRIOR_START))
 
     @classmethod
     def learn(cls, past: Past) -> Newcomers:
@@ -73,9 +80,10 @@ class Newcomers:
             own = grid[rows]
             theirs = own[..., view.new]
             weight = np.where(np.isnan(theirs), 1, view.weight * hands_over)
+            going = view.foreseen(steps[rows], own)
             if hands_over:
                 own += view.knock_on(steps[rows], ours, zeroed(own))
-            own[..., view.new] = weight * ours + (1 - weight) * zeroed(theirs)
+            own[..., view.new] = weight * ours * going + (1 - weight) * zeroed(theirs)
             grid[rows] = own
             doubts[np.ix_(rows, range(grid.shape[1]), view.new)] = np.sqrt(weight) * our_doubt
         return doubt
@@ -94,7 +102,7 @@ class Opening:
         self.new = np.flatnonzero(young)
         self.old = np.flatnonzero(~young & (self.sizes > 0)) if len(self.new) else self.new
         self.needed = len(self.old) > 0
-        self._pseudo = cache(self.pseudo)
+        self._pseudo = cache(self._parts)
         self.opened = (self.network.epoch_days("opened") - self.clock.first_day)[self.new]
 
     @cached_property
@@ -133,11 +141,40 @@ class Opening:
             np.where(np.isnan(planned), [loan.doubt for loan in loans], PLANNER_DOUBT),
         )
 
+    def _lent(self, counts: np.ndarray) -> np.ndarray:
+        """The lenders' counts, each at the new station's mature size."""
+        weights, mature, _ = self.loans
+        return (zeroed(counts[..., self.old]) / self.sizes[self.old]) @ weights * mature
+
+    def _ordinary(self, day: int) -> np.ndarray:
+        return self._by_station(self.expectations.special.expected(self.profile, day)[0])
+
+    def _parts(self, day: int) -> np.ndarray:
+        """The pseudo-history of leisure riders, who are as many as on a day off, and of commuters."""
+        ramp, rest = self.newcomers.ramp, self._lent(self.usual(self.profile.rest_weekday))
+        lent, workday = self._lent(self._ordinary(day)), self._lent(self.usual(2))
+        leisure = np.minimum(lent, rest) if self.history.calendar.is_workday(self.history.epoch(day))[0] else lent
+        lead = ramp.leisure_lead(day - self.opened)
+        # Commuters lag by as much as leaves a workday's total on the ramp.
+        odds = divide(np.minimum(workday, rest).sum((0, 1)), (workday - rest).clip(0).sum((0, 1)), 0)
+        return np.stack([leisure * lead, (lent - leisure) * (1 - (lead - 1) * odds).clip(0.3)]) * ramp.at(
+            day - self.opened
+        )
+
     def pseudo(self, day: int) -> np.ndarray:
         """The lenders' day at each new station's size: its pseudo-history, or its forecast before any count."""
-        weights, mature, _ = self.loans
-        lent = zeroed(self._by_station(self.expectations.special.expected(self.profile, day)[0]))[..., self.old]
-        return (lent / self.sizes[self.old]) @ weights * mature * self.newcomers.ramp.at(day - self.opened)
+        return self._pseudo(day).sum(0)
+
+    def going(self, counts: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+        """The lenders' counts or forecasts over their ordinary ones. A storm that they feel, the new stations feel."""
+        return (self._lent(filled(counts, ordinary)) + 20) / (self._lent(ordinary) + 20)
+
+    def _gone(self, day: int) -> np.ndarray:
+        return self.going(self._by_station(self.history.counts.day(day)), self._ordinary(day))
+
+    def foreseen(self, steps: Steps, forecasts: np.ndarray) -> np.ndarray:
+        days, which = np.unique(steps.day, return_inverse=True)
+        return self.going(forecasts, np.array([self._ordinary(day) for day in days.tolist()])[which, steps.slot])
 
     @cached_property
     def lines(self) -> list[np.ndarray]:
@@ -153,14 +190,15 @@ class Opening:
     def expected(self, line: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The line's counts on each of the days, and how many days' worth of evidence stands behind each."""
         earlier, calendar = self._earlier(line), self.history.calendar
-        expected, evidence = np.array([self._pseudo(day)[..., line] for day in days.tolist()]), np.zeros(len(days))
+        parts, evidence = [self._pseudo(day)[..., line] for day in days.tolist()], np.zeros(len(days))
+        expected = np.sum(parts, 1)
         if len(earlier):
             seen = self._by_station(self.history.counts.values[earlier])[..., self.new[line]]
-            then = np.array([self._pseudo(day)[..., line] for day in earlier.tolist()])
+            then = np.stack([(self._pseudo(day) * self._gone(day))[..., line] for day in earlier.tolist()], 1)
             weights, kinds = DAY_FADE ** np.arange(len(earlier))[::-1], calendar.is_workday(self.history.epoch(earlier))
             share = (~np.isnan(seen)).mean((1, 2, 3))
             for index, working in enumerate(calendar.is_workday(self.history.epoch(days))):
-                expected[index] = after_earlier_days(expected[index], seen, then, weights * share, kinds == working)
+                expected[index] = after_earlier_days(parts[index], seen, then, weights * share, kinds == working)
                 evidence[index] = (share * np.where(kinds == working, 1, 0.15)).sum()
         return expected, evidence
 
@@ -173,12 +211,16 @@ class Opening:
             self.usual(self.profile.weekday(self.today))[..., self.old], 0 if self.clock.daily else 3
         )
         seen = self._by_station(self.history.counts.day(self.today))[..., self.new]
+        gone = self._gone(self.today)
         for line in self.lines:
             expected, evidence = self.expected(line, days)
             unsure = np.hypot(self.loans[2][line], RAMP_DOUBT * ~np.isnan(self.opened[line]))
             left = 1 / np.sqrt(1 + 12 * evidence)
             tracker = Tracker(
-                np.hypot(unsure * left[0], 0.08), SHAPE_DOUBT / np.sqrt(1 + 3 * evidence[0]), ways, self.clock.width
+                np.hypot(unsure * left[0], DAY_DOUBT),
+                SHAPE_DOUBT / np.sqrt(1 + 3 * evidence[0]),
+                ways,
+                self.clock.width,
             )
             known = steps.known - first
             for slot in range(int(known.max()) + 1):
@@ -193,7 +235,7 @@ class Opening:
                         spread**2 + grown + np.square(unsure) * max(0, left[which[row]] ** 2 - left[0] ** 2)
                     )
                 if slot < known.max():
-                    tracker.see(slot, seen[slot][:, line], expected[0, slot])
+                    tracker.see(slot, seen[slot][:, line], expected[0, slot] * gone[slot][:, line])
         closed = self.history.counts.closed_stations(steps.target)[:, None, self.new]
         return mean * ~closed, doubt * ~closed
 

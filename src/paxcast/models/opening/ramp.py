@@ -15,6 +15,9 @@ PRIOR_START = 0.55
 """The first week over the mature level, in the mean of Chicago's four openings from 2001 to 2015."""
 RAMP_DAYS = 110
 RAMP_DOUBT = 0.45
+LEISURE_LEAD = 1.2
+"""People try a new station before they change their commute: in those openings' first fortnights, days off were
+this much further along than workdays."""
 TAKEN = 0.3
 """Of a new station's riders, the share that would have used an old station right beside it."""
 TAKEN_METRES = 1000
@@ -23,13 +26,16 @@ TRIP_STOPS = 10
 
 @dataclass
 class Ramp:
-    start: float = PRIOR_START
+    start: float
     openings: int = 0
     """How many earlier openings it was learned from."""
 
     def at(self, days_open: np.ndarray) -> np.ndarray:
         """The share of the mature level; 1 where the opening day is not known."""
         return 1 - zeroed((1 - self.start) * np.exp(-np.maximum(days_open, 0) / RAMP_DAYS))
+
+    def leisure_lead(self, days_open: np.ndarray) -> np.ndarray:
+        return 1 + zeroed((LEISURE_LEAD - 1) * np.exp(-np.maximum(days_open, 0) / RAMP_DAYS))
 
 
 def learn_ramp(history: History) -> Ramp:

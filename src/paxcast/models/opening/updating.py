@@ -7,6 +7,8 @@ import numpy as np
 from paxcast.models.arrays import blurred, zeroed
 
 DAY_FADE = 0.7
+DAY_DOUBT = 0.15
+"""How far a new station strays from its own level on any one day."""
 SHAPE_DOUBT = 0.25
 LINE_SHARE = 0.4
 """Of the variance of a new station's error, the part that its whole line has in common."""
@@ -16,13 +18,21 @@ WANDER_HOURS = 3.0
 def after_earlier_days(
     pseudo: np.ndarray, seen: np.ndarray, then: np.ndarray, weights: np.ndarray, alike: np.ndarray
 ) -> np.ndarray:
-    """`pseudo` is by slot, direction and station; `seen` and its pseudo-history `then` are by day first.
+    """`seen` is by day, slot, direction and station. Its pseudo-history `then`, and that of the day wanted, `pseudo`,
+    come in two parts: leisure riders and commuters.
 
     `weights` says how recent each day is, and `alike` whether it is of the same kind as the one wanted.
     """
-    known = ~np.isnan(seen + then)
+    known = ~np.isnan(seen + then[0])
     seen, then = (np.where(known, part, 0) for part in (seen, then))
     level = (weights * np.where(alike, 1, 0.25))[:, None, None, None]
+    # Each kind of rider has its own pace on the whole line, found by sharing out every count between the two.
+    pace = np.ones((2, 1, 1, 1))
+    for _ in range(8):
+        share = level * seen / ((then * pace[:, None]).sum(0) + 1e-6)
+        ours, theirs = ((part * then).sum((1, 2, 3, 4)).reshape(pace.shape) for part in (share * pace[:, None], level))
+        pace = (ours + 0.05 * ours.sum() + 10) / (theirs + 0.05 * theirs.sum() + 10)
+    pseudo, then = (pseudo * pace).sum(0), (then * pace[:, None]).sum(0)
 
     def ratio(weight: np.ndarray, axes: tuple[int, ...], prior: float) -> np.ndarray:
         ours, theirs = ((weight * part).sum((0, *axes), keepdims=True) for part in (seen, then))
