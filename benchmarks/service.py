@@ -106,19 +106,20 @@ def refresh(folder, data):
 
 
 async def _read_for(seconds, port, paths):
-    """Each client asks again as soon as it has the whole answer. It speaks bare HTTP, to leave the cores to the service."""
+    """Each client asks again as soon as it has its answer, in bare HTTP so as to leave the cores to the service."""
     waits, deadline = [], time.perf_counter() + seconds
 
     async def client(number):
         reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=4 << 20)
         for path in cycle(paths[number * 7 :] + paths[: number * 7]):
             if (started := time.perf_counter()) > deadline:
-                return writer.close()
+                break
             writer.write(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
             head = await reader.readuntil(b"\r\n\r\n")
             assert head.startswith(b"HTTP/1.1 200"), head
             await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
             waits.append(time.perf_counter() - started)
+        writer.close()
 
     await asyncio.gather(*map(client, range(20)))
     return 1000 * np.array(waits)

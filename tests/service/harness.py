@@ -98,19 +98,25 @@ class InProcess(Calls):
 
 class Process(Calls):
     def __init__(self, *arguments):
+        """It loads its libraries, and then waits for `start`, so that one can get ready while another runs."""
+        program = "import paxcast.service.app, paxcast.cli.main, uvicorn; input(); paxcast.cli.main.main()"
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "paxcast", *map(str, arguments), "--port", "0"],
+            [sys.executable, "-c", program, *map(str, arguments), "--port", "0"],
+            stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
             env=os.environ | {"OMP_WAIT_POLICY": "passive"},
         )
+
+    def start(self):
+        print(file=self.process.stdin, flush=True)
         said = io.StringIO()
         for line in self.process.stderr:
             said.write(line)
             if found := re.match(r"Serving at (\S+),", line):
                 self.url = found[1]
                 self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-                return
+                return self
         raise AssertionError(said.getvalue())
 
     def kill(self):
@@ -120,7 +126,7 @@ class Process(Calls):
 
 @contextmanager
 def running(*arguments):
-    server = Process(*arguments)
+    server = Process(*arguments).start()
     try:
         yield server
     finally:

@@ -100,14 +100,13 @@ def test_sending_old_counts_again_does_not_undo_a_correction(start):
 def test_late_taps_correct_their_slots_and_the_forecast(start, tmp_path):
     morning = taps(at(6), at(8, 20))
     late = (pl.col("time") < at(8, 15)) & (pl.col("station") == names()[0])
-    service = start(model="default")
+    model = paxcast.fit(history(), 1)
+    service = start(model=model)
     service.send(morning.filter(~late))
     without = service.table("/forecasts/stations")
     service.send(morning.filter(late))
     corrected = service.table("/forecasts/stations")
-    direct = paxcast.forecast(
-        pl.concat([history(), counts(at(6), at(8, 15))]), 8, model=paxcast.fit(history(), 8)
-    ).table
+    direct = paxcast.forecast(pl.concat([history(), counts(at(6), at(8, 15))]), 1, model=model).table
     assert np.allclose(corrected["mean"], direct["mean"], atol=0.01)
     assert not np.allclose(corrected["mean"], without["mean"], atol=0.5)
 

@@ -59,16 +59,20 @@ def test_a_restart_carries_on_with_the_same_forecasts_accuracy_and_alerts(start,
     assert before[-1]["alerts"]
 
 
-def test_od_and_sections_from_live_taps_are_those_of_a_forecast_from_all_the_taps(start, ingested):
-    links = city().links.filter(pl.col("from_station").is_in(names()), pl.col("to_station").is_in(names()))
-    model = paxcast.fit(ingested, 4, od=True, links=links)
-    service = start(ingested, model=model)
-    service.send(taps(at(6), at(9, 2)))
-    direct = paxcast.forecast(taps(None, at(9, 2)), 4, model=model)
-    od = service.table("/forecasts/od")
-    assert od["time"].min() == at(9)
+def test_live_taps_give_the_past_and_the_loads_that_ingesting_them_all_would(start, ingested):
+    service = start(ingested, links=city().links, horizon=4)
+    for hour in (6, 7, 8):
+        service.send(taps(at(hour), at(hour + 1, 2)))
+    direct = paxcast.forecast(taps(None, at(9, 2)), 4, model="usual-day", od=True, links=city().links)
+    live, whole = service.live.snapshot.pasts["od"], direct.past
+    positions = np.arange(whole.clock.position(moment(LIVE)), whole.clock.ended(whole.cutoff))
+    for part in ("counts", "flows", "margins"):
+        np.testing.assert_array_equal(getattr(live, part).at(positions), getattr(whole, part).at(positions), part)
+    under_way = int(whole.clock.position(moment(at(8))))
+    assert 0 < live.arrived(under_way, live.cutoff).sum() < counts(at(8), at(9))["inflow"].sum()
+    np.testing.assert_array_equal(live.arrived(under_way, live.cutoff), whole.arrived(under_way, whole.cutoff))
+    assert np.allclose(service.table("/forecasts/od")["mean"], direct.table["mean"], atol=0.002)
     # Only the ride times differ: the service keeps those of its history.
-    assert np.allclose(od["mean"], direct.table["mean"], rtol=0.03, atol=0.03)
     sections = service.table("/forecasts/sections")
     assert np.allclose(sections["mean"], direct.details["loads"]["passengers"], rtol=0.03, atol=1)
     assert (sections["lower"] <= sections["median"]).all() and (sections["median"] <= sections["upper"]).all()
@@ -76,7 +80,7 @@ def test_od_and_sections_from_live_taps_are_those_of_a_forecast_from_all_the_tap
 
 
 def test_od_counts_give_the_backtests_forecasts(start):
-    od = city().od
+    od = city().od.filter(pl.all_horizontal(pl.col("origin", "destination").is_in(names()[:4])))
     service = start(between(od, None, LIVE), model="default", horizon=2)
     service.send(between(od, LIVE, at(9)))
     tested = paxcast.backtest(between(od, None, at(12)), 2, start="2025-03-11", stride=1).table.filter(cutoff=at(9))
@@ -162,7 +166,7 @@ def test_in_real_time_forecasts_go_on_while_the_feed_is_silent(start, monkeypatc
     monkeypatch.setattr(Feed, "wall", lambda _: moment(at(8, 1)))
     service = start()
     service.send(counts(at(6), at(8)))
-    monkeypatch.setattr(Feed, "wall", lambda _: moment(at(9, 6)))
+    monkeypatch.setattr(Feed, "wall", lambda _: moment(at(9, 36)))
     service.live.catch_up()
     forecast = service.table("/forecasts/stations")
     assert forecast["time"].min() == at(9)

@@ -43,7 +43,7 @@ def test_replaying_a_day_of_hangzhou_gives_the_backtests_forecasts(real_data, tm
         assert np.allclose(both[column], both[f"{column}_right"], atol=0.002, rtol=1e-5), column
 
 
-def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history_file, tmp_path):
+def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history_file, tmp_path, request):
     day, dice = taps(at(6), at(51)).unique(maintain_order=True), random.Random(0)
     batches, acknowledged, cut_short = list(day.iter_slices(150)), 0, 0
     arguments = "serve", history_file, "--store", tmp_path / "store", "--model", "last-week", "--no-refit"
@@ -52,8 +52,11 @@ def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history
         rows = pl.concat([part for day in (0, 1) if len(part := server.counted(day=day))] or [pl.DataFrame()])
         return rows.rows()
 
+    following = Process(*arguments)
+    request.addfinalizer(lambda: (server.process.kill(), following.kill()))
     for _ in range(20):
-        server = Process(*arguments)
+        server, following = following, Process(*arguments)
+        server.start()
         # The batch that was in flight is there whole, or not at all.
         assert held(server) in [plain_flows(day.head(150 * done)) for done in (acknowledged, acknowledged + 1)]
         # The same records in another order, so that only their fingerprints can tell them.
@@ -70,9 +73,8 @@ def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history
         killer.join()
         server.kill()
         server.client.close()
-    with running(*arguments) as server:
-        server.send(day)
-        assert held(server) == plain_flows(day)
+    following.start().send(day)
+    assert held(following) == plain_flows(day)
     assert cut_short >= 15
 
 

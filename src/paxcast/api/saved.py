@@ -178,7 +178,7 @@ class SlotModel:
         if not isinstance(state["forecaster"], Forecaster):
             raise TypeError("no forecaster")
         recent = [Counts(**clocked(counts)) for counts in state["recent"]]
-        return cls(**state | {"setting": Setting(**clocked(state["setting"])), "recent": recent})
+        return cls(state["forecaster"], state["until"], Setting(**clocked(state["setting"])), state["options"], recent)
 
     def load_city(self, tables: Tables, options: Options, test_from: When | None = None) -> tuple[City, list[str]]:
         """Later data on the model's clock, with the kept counts where it has none; and the stations to show."""

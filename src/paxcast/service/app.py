@@ -26,6 +26,7 @@ from paxcast.service.guard import Guard
 from paxcast.service.issued import placed, with_actual
 from paxcast.service.live import Live
 from paxcast.service.metrics import Metrics
+from paxcast.service.snapshot import Snapshot
 from paxcast.service.store import KEYS
 
 MOST_WAITING = 32
@@ -54,14 +55,14 @@ Stations = Annotated[list[str], Query(default_factory=list, description="Only ro
 class Answers:
     """Each answer is made once for each snapshot, off the event loop, however many ask for it."""
 
-    def __init__(self, live: Live) -> None:
-        self.live, self._snapshot = live, live.snapshot
+    def __init__(self) -> None:
+        self._snapshot: Snapshot | None = None
         self._made: dict[object, asyncio.Future[bytes]] = {}
         self._size = 0
 
-    async def get(self, key: object, make: Callable[[], str]) -> bytes:
-        if self._snapshot is not self.live.snapshot or self._size > _CACHE_BYTES or len(self._made) > 5000:
-            self._snapshot, self._made, self._size = self.live.snapshot, {}, 0
+    async def get(self, snapshot: Snapshot, key: object, make: Callable[[], str]) -> bytes:
+        if self._snapshot is not snapshot or self._size > _CACHE_BYTES or len(self._made) > 5000:
+            self._snapshot, self._made, self._size = snapshot, {}, 0
         if (made := self._made.get(key)) is None:
             made = self._made[key] = asyncio.ensure_future(run_in_threadpool(lambda: make().encode()))
             answer = await asyncio.shield(made)
@@ -73,7 +74,7 @@ def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
     # FastAPI's own docs page runs scripts from another site, which a control room may neither reach nor trust.
     app = FastAPI(title="paxcast", summary="Live passenger forecasts", version="1", docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
-    answers, metrics = Answers(live), Metrics(live)
+    answers, metrics = Answers(), Metrics(live)
     _add_errors(app)
     _add_intake(app, live, metrics)
     _add_results(app, live, answers)
@@ -94,10 +95,10 @@ def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
 
     @app.get("/page", include_in_schema=False)
     async def page_body(seen: str = "") -> Response:
-        version = f"{live.started}-{live.refreshes}-{live.feed_state()}-{len(live.alerts)}-{bool(live.failure)}"
+        version = f"{live.feed.started}-{live.refreshes}-{live.feed.state()}-{len(live.alerts)}-{bool(live.failure)}"
         if seen == version:
             return Response(status_code=204)
-        body = await answers.get(version, lambda: pages.live_page(live, simulated).body())
+        body = await answers.get(live.snapshot, version, lambda: pages.live_page(live, simulated).body())
         return Response(body, headers={"X-Version": version}, media_type="text/html")
 
     @app.get("/docs", include_in_schema=False)
@@ -157,7 +158,7 @@ def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
                             raise HTTPException(413, too_large)
             except TimeoutError:
                 raise HTTPException(408, "The batch took over two minutes to arrive. Send it in parts.") from None
-            with metrics.rejected.count_exceptions(PaxcastError):  # type: ignore[arg-type]
+            with metrics.rejected.count_exceptions(PaxcastError):
                 receipt = await run_in_threadpool(live.accept, bytes(body), strict=strict, leap=leap)
             metrics.count(receipt)
             if wait:
@@ -166,10 +167,14 @@ def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
 
 
 def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
-    def only(rows: pl.DataFrame, stations: list[str]) -> pl.DataFrame:
+    def check(kind: str, stations: list[str]) -> None:
         known = live.snapshot.past.counts.stations
+        if kind not in live.snapshot.forecasts:
+            raise HTTPException(404, _MISSING[kind])
         if unknown := {name[:60] for name in set(stations) - set(known)}:
             raise HTTPException(404, f"There is no station {nearest_names(unknown, known)}.")
+
+    def only(rows: pl.DataFrame, stations: list[str]) -> pl.DataFrame:
         names = pl.selectors.by_name(
             "station", "origin", "destination", "from_station", "to_station", require_all=False
         )
@@ -178,12 +183,13 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
     @app.get("/forecasts/{kind}")
     async def forecasts(kind: Literal["stations", "od", "sections"], station: Stations) -> Response:
         """The latest forecast of stations, od or sections. With a capacity, `chance` is the percent of passing it."""
-        snapshot, feed = live.snapshot, live.feed_state()
-        if kind not in snapshot.forecasts:
-            raise HTTPException(404, _MISSING[kind])
+        snapshot, feed = live.snapshot, live.feed.state()
+        check(kind, station)
         about = {"cutoff": stamp(snapshot.past.cutoff).isoformat(), "level": snapshot.level, "feed": feed}
         return _json(
-            await answers.get((kind, feed, *station), lambda: _rows(only(snapshot.forecasts[kind], station), about))
+            await answers.get(
+                snapshot, (kind, feed, *station), lambda: _rows(only(snapshot.forecasts[kind], station), about)
+            )
         )
 
     @app.get("/issued/{kind}")
@@ -193,8 +199,7 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
         station: Stations,
     ) -> Response:
         """A forecast as it was issued, with `actual` where the counts are in."""
-        if kind not in live.issued:
-            raise HTTPException(404, _MISSING[kind])
+        check(kind, station)
         past = live.snapshot.pasts[kind]
         rows = live.issued[kind].at(parse_when(cutoff, "cutoff", past.clock.day_starts))
         if rows is None:
@@ -211,8 +216,7 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
         station: Stations,
     ) -> Response:
         """What has been sent for a day, counted by slot, the open slot included. Slots with nothing have no row."""
-        if kind not in live.issued:
-            raise HTTPException(404, _MISSING[kind])
+        check(kind, station)
         tally = "od" if kind == "od" else "flows"
         tapped, given = (live.store.tally(name, moment(day) // DAY) for name in (tally, f"given {tally}"))
         parts = [
@@ -239,7 +243,7 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
         def make() -> str:
             return json.dumps({job: json.loads(_rows(table, {}))["rows"] for job, table in snapshot.accuracy().items()})
 
-        return _json(await answers.get("accuracy", make))
+        return _json(await answers.get(snapshot, "accuracy", make))
 
 
 def _rows(rows: pl.DataFrame, about: dict[str, Any]) -> str:

@@ -93,7 +93,7 @@ class Cards:
         duplicate, _ = duplicates(records)
         judged = judge(pair(records, self.rules.longest_ride, duplicate)[0], self.rules, duplicate)
         tables = tally(judged, self.rules)
-        plain = {kind: tables[kind].cast(TABLES[kind]).drop("ticket_type", strict=False) for kind in self.kinds}  # type: ignore[arg-type]
+        plain = {kind: tables[kind].cast(TABLES[kind]).drop("ticket_type", strict=False) for kind in self.kinds}
         return plain, Counter(judged.ledger())
 
     def _minutes(self, records: Records) -> pl.DataFrame:

@@ -28,8 +28,6 @@ QUORUM = 1 / 3
 """The clock stands at the time that this share of the reporting stations has reached."""
 CLOCK_ERROR = 15
 """Minutes by which a gate's clock may be ahead of the real one."""
-GRACE = 5
-"""Minutes after which the real clock closes a slot that the feed has not."""
 RECEIPT_SECONDS = 7 * 86_400
 
 
@@ -48,15 +46,16 @@ class Progress:
 
 
 class Feed:
-    def __init__(self, store: Store, reader: BatchReader, keep_cards: timedelta) -> None:
+    def __init__(self, store: Store, reader: BatchReader, keep_cards: timedelta, stale_after: timedelta) -> None:
         past = reader.past
-        self.store, self.reader, self.keep_cards = store, reader, keep_cards
+        self.store, self.reader, self.keep_cards, self.stale_after = store, reader, keep_cards, stale_after
         self.clock, self.history_ends = past.clock, past.cutoff
         self.cards = Cards(past.counts.stations, reader.rules, past.counts.pairs)
         progress = Progress(**store.get("progress", {"now": 0}))
         self.progress = replace(progress, now=max(progress.now, past.cutoff))
-        self._turn = threading.Lock()
-        self._changed: float = self.clock.start_of(0) if progress.reached else math.inf
+        self.started, self._turn = time.time(), threading.Lock()
+        first_day = store.rows("SELECT min(day) FROM tallies")[0][0]
+        self._changed: float = math.inf if first_day is None else first_day * DAY + self.clock.day_starts
         for number, data in store.rows("SELECT id, data FROM records"):
             self._remember(self.cards.renamed(Records.of(pl.read_ipc(data))), number)
         # Hashes under another key match nothing.
@@ -71,7 +70,18 @@ class Feed:
     def now(self) -> int:
         """A feed that runs in real time does not stop the clock by falling silent."""
         progress = self.progress
-        return max(progress.now, self.wall() - GRACE) if progress.real_time else progress.now
+        return max(progress.now, self.wall() - minutes(self.stale_after)) if progress.real_time else progress.now
+
+    def state(self) -> str:
+        """waiting, live or stale. Hours without service are no silence."""
+        progress, clock = self.progress, self.clock
+        silence = time.time() - (progress.moved or self.started)
+        until = progress.now + int(min(silence // 60, 30 * DAY))
+        starts = clock.time(clock.open_positions(int(clock.ended(progress.now)), int(clock.ended(until)) + 1))
+        ends = np.minimum(60.0 * (starts + clock.width), 60 * progress.now + silence)
+        if (ends - 60 * np.maximum(starts, progress.now)).clip(0).sum() > self.stale_after.total_seconds():
+            return "stale"
+        return "live" if progress.moved else "waiting"
 
     def changed_before(self, limit: int) -> bool:
         return self._changed < limit
@@ -176,7 +186,7 @@ class Feed:
         now = int(agreed[quorum - 1]) if len(agreed) >= quorum else progress.now
         if now <= progress.now:
             return replace(progress, reached=reached)
-        real_time = abs(now - self.wall()) <= min(self.clock.width, 30) + GRACE
+        real_time = progress.real_time or abs(now - self.wall()) <= minutes(self.stale_after)
         return replace(progress, now=now, reached=reached, moved=time.time(), real_time=real_time)
 
     def forget(self, everything: bool = False) -> None:

@@ -7,10 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
-
-import numpy as np
 
 from paxcast.core.clock import stamp
 from paxcast.core.errors import DataError
@@ -38,7 +35,6 @@ class Settings:
     reach: int
     level: float
     alert_chance: float
-    stale_after: timedelta
     refit: bool
     webhook: str | None
 
@@ -47,7 +43,6 @@ class Live:
     def __init__(self, feed: Feed, timeline: Timeline, settings: Settings) -> None:
         self.feed, self.timeline, self.settings, self.store = feed, timeline, settings, feed.store
         self.webhook = Webhook(settings.webhook, self.store) if settings.webhook else None
-        self.started = time.time()
         self.refreshes, self.refresh_seconds, self.failure = 0, 0.0, ""
         self.last_refit: dict[str, str] = self.store.get("refit", {})
         self._turn, self._wake, self._stop = threading.RLock(), threading.Event(), threading.Event()
@@ -57,7 +52,7 @@ class Live:
         self.models = {job: self._model(job, past) for job, past in self._pasts.items()}
         self.issued = {job: Issued(self.store, job, past) for job, past in self._pasts.items()}
         self._refitted_on = self.store.get("refitted on") or self._day()
-        self._cleaned = (0.0, 0)
+        self._cleaned, self._refreshed = (0.0, 0), 0.0
         self._refresh()
 
     def _model(self, job: str, past: Past) -> Fitted:
@@ -108,7 +103,7 @@ class Live:
             try:
                 if (closed and not self.failure) or (revised and (at_once or rested)):
                     self._refresh()
-                elif self._feed_was_stale != (self.feed_state() == "stale"):
+                elif self._feed_was_stale != (self.feed.state() == "stale"):
                     self._alert()
             except Exception as error:
                 # The last good forecasts stay up, and the batch is safe on disk.
@@ -146,7 +141,7 @@ class Live:
         self.refreshes, self.refresh_seconds = self.refreshes + 1, self._refreshed - started
 
     def _alert(self) -> None:
-        current, stale = self.snapshot.alerts, self.feed_state() == "stale"
+        current, stale = self.snapshot.alerts, self.feed.state() == "stale"
         if stale:
             # One alert says it for all the stations.
             current = [alert for alert in current if alert["kind"] != "stale"]
@@ -162,7 +157,7 @@ class Live:
         with self._turn:
             if self._refit and self._refit.result.done():
                 finished, self._refit = self._refit.result, None
-                failed = {"outcome": f"kept the old model: the refit failed ({finished.exception()})"}
+                failed: dict[str, Any] = {"outcome": f"kept the old model: the refit failed ({finished.exception()})"}
                 results = dict.fromkeys(self.models, failed) if finished.exception() else finished.result()
                 for job, result in results.items():
                     if "fitted" in result:
@@ -175,19 +170,8 @@ class Live:
             if self.settings.refit and not self._refit and self._day() > self._refitted_on:
                 self._refit, self._refitted_on = Refit(self._pasts, self.models, self.settings.reach), self._day()
 
-    def feed_state(self) -> str:
-        """waiting, live or stale. Hours without service are no silence."""
-        progress, clock = self.feed.progress, self.timeline.clock
-        silence = time.time() - (progress.moved or self.started)
-        until = progress.now + int(min(silence // 60, 30 * 1440))
-        starts = clock.time(clock.open_positions(int(clock.ended(progress.now)), int(clock.ended(until)) + 1))
-        ends = np.minimum(60.0 * (starts + clock.width), 60 * progress.now + silence)
-        if (ends - 60 * np.maximum(starts, progress.now)).clip(0).sum() > self.settings.stale_after.total_seconds():
-            return "stale"
-        return "live" if progress.moved else "waiting"
-
     def health(self) -> dict[str, Any]:
-        snapshot, state, ledger = self.snapshot, self.feed_state(), dict(self.feed.progress.ledger)
+        snapshot, state, ledger = self.snapshot, self.feed.state(), dict(self.feed.progress.ledger)
         problems = [self.failure] if self.failure else []
         if self.webhook and self.webhook.failing:
             problems.append(f"Alerts are waiting for the webhook: {self.webhook.failing}.")

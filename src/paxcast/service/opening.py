@@ -90,12 +90,12 @@ def open_live(data: Source, folder: Path, choices: Choices, options: Options) ->
         models, slot = _models(choices.model, saved, history, reach), timedelta(minutes=clock.width)
         signature = _signature(models, history, reach)
         stale_after = parse_duration(choices.stale_after or 2 * slot, "--stale-after")
-        settings = Settings(
-            models, signature, reach, level, choices.alert_chance, stale_after, choices.refit, choices.webhook
-        )
+        settings = Settings(models, signature, reach, level, choices.alert_chance, choices.refit, choices.webhook)
         reading = replace(reading_of(options), timezone=clock.timezone, sheet=None)
         rules = replace(rules, every=slot, timezone=clock.timezone)
-        feed = Feed(store, BatchReader(history, city.files.aliases, reading, rules, card_key()), keep_cards)
+        feed = Feed(
+            store, BatchReader(history, city.files.aliases, reading, rules, card_key()), keep_cards, stale_after
+        )
         counts = tables.counts if tables.flows is None else tables.flows
         from_od = history.counts.pairs and tables.flows is None
         writes_zeros = not from_od and counts.select((pl.max_horizontal(count_columns(counts)) == 0).any()).item()

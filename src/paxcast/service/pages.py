@@ -53,7 +53,7 @@ def live_page(live: Live, simulated: bool) -> Page:
     alerts = sorted(live.alerts, key=lambda alert: (alert["kind"] != "stale", -alert.get("chance", 100)))
     findings = [Finding("Fault", problem, True) for problem in health["problems"]]
     for alert in alerts[:MOST_FINDINGS]:
-        place = labels.get(alert["place"], alert["place"])
+        place = labels.get(alert["place"]) or alert["place"]
         choose = {"station": place} if "station" in alert else {}
         choose |= {"direction": FLOWS[alert["direction"]].title()} if "direction" in alert else {}
         findings.append(Finding(f"{_HEADS[alert['kind']]}: {place}", alert["text"], True, choose))

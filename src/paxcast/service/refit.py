@@ -23,9 +23,20 @@ from paxcast.core.past import Past
 from paxcast.core.steps import steps_from
 from paxcast.models.arrays import mean
 from paxcast.models.forecaster import Forecaster
+from paxcast.models.registry import make_model
 from paxcast.models.saved.archive import read_archive, write_archive
+from paxcast.models.saved.widened import Widened
 
 TRIAL_CELLS = 4_000_000
+_START = f"""
+import os, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+if hasattr(os, "nice"):
+    os.nice(19)
+import {__name__} as refit
+refit.main()
+"""
+"""The priority drops before the libraries load. Ctrl+C is for the service, which then ends this."""
 
 
 @dataclass
@@ -55,7 +66,10 @@ def challenge(past: Past, old: Fitted, reach: int) -> dict[str, Any]:
         return {"outcome": "kept the old model: there are no new counts to try a new one on"}
     steps = steps_from(clock, cutoffs[:: -(-len(cutoffs) * reach * past.counts.series // TRIAL_CELLS)], reach)
     steps = steps[steps.target < end]
-    new = Forecaster.fit(old.forecaster.name, past.until(start), reach)
+    name, tuned = old.forecaster.name, old.forecaster.model
+    model, tuned = make_model(name, past.counts.pairs), tuned.model if isinstance(tuned, Widened) else tuned
+    vars(model).update({key: value for key, value in vars(tuned).items() if key == "settings"})
+    new = Forecaster.fit(name, past.until(start), reach, model)
     actual = past.counts.at(steps.target)
     before, after = (
         float(mean(np.abs(each.forecast(past, steps, 90).median - actual).ravel())) for each in (old.forecaster, new)
@@ -73,7 +87,7 @@ class Refit:
         task = dumped({"pasts": pasts, "models": models, "reach": reach})
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import os; getattr(os, 'nice', int)(19); import {__name__} as m; m.main()"],
+            [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | threads,

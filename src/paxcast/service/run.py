@@ -7,8 +7,8 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -63,14 +63,11 @@ def serve(
     choices = Choices(horizon, model, level, alert_chance, stale_after, keep_cards, refit, webhook)
     with _bound(host, port) as listener:
         live, notes = open_live(data, Path(store).expanduser(), choices, settled(options))
-        with closing(live), suppress(KeyboardInterrupt):
+        with closing(live), _quick_turns(), suppress(KeyboardInterrupt):
             for note in notes:
                 log.info("%s", note)
             app = make_app(live, token, simulated)
             config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3)
-            # Readers wait while another thread holds the interpreter, or while it looks through what was loaded.
-            sys.setswitchinterval(0.001)
-            gc.freeze()
             listener.listen(512)
             live.start()
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -78,6 +75,19 @@ def serve(
             if ready:
                 ready(url)
             uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """Readers wait while another thread holds the interpreter, or while the collector goes through the libraries."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.001)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(usual)
 
 
 def check_url(url: str, flag: str) -> None:

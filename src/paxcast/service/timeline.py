@@ -40,6 +40,7 @@ class Timeline:
         self._names = pl.Enum(history.counts.stations)
         self._ended, self._trips = history.ended, 0 if history.ended is None else history.ended.shape[1]
         self._history_trips = self._trips
+        self._unread, self._from_records = history.cutoff - history.clock.width, True
 
     @property
     def clock(self) -> ServiceClock:
@@ -48,15 +49,17 @@ class Timeline:
     def advance(self, now: int, changed: int) -> Past:
         """The past at `now`, with the counts from the time `changed` on read again."""
         now = int(self.clock.floor(now))
-        # The last slots are judged anew as time passes, even if no record of theirs has come.
-        changed = min(changed, self.whole.cutoff - max(self.whole.delay, LONGEST_USUAL_RIDE) - self.clock.width)
+        self._unread = min(self._unread, changed)
         self.whole = replace(self.whole, cutoff=now)
-        day = max(0, int(self.clock.day_of(changed)))
+        day = max(0, int(self.clock.day_of(self._unread)))
         while day * self.clock.slots < self.clock.ended(now):
             day -= self._make_room(day)
             self._read_day(day, now)
             day += 1
-        ended = None if self._ended is None else self._ended[:, : self._trips]
+        # The last slots are judged anew as time passes, even if no record of theirs has come.
+        self._unread = now - max(self.whole.delay, LONGEST_USUAL_RIDE) - self.clock.width
+        # A feed of counts does not tell which trips have just ended, which is not to say that none has.
+        ended = None if self._ended is None or not self._from_records else self._ended[:, : self._trips]
         return replace(_with_each(self.whole, lambda counts: replace(counts, end=now)), ended=ended).until(now)
 
     def _make_room(self, day: int) -> int:
@@ -94,10 +97,11 @@ class Timeline:
         if given_od is not None and self.flows_from_od:
             margins = replace(whole.counts, values=given_od[None]).margins().values[0].reshape(-1, 2, size)
             sides = [DIRECTIONS.index(direction) for direction in flows.directions]
-            given = filled(given, margins[:, sides].reshape(given.shape))
+            given = filled(given, np.where(live, margins[:, sides].reshape(given.shape), np.nan))
 
         heard, told_late = self._heard(day)
         from_records = heard.any()
+        self._from_records = bool(from_records or not (live & ~closed).any())
         heard |= ~np.isnan(given).reshape(clock.slots, 1, -1, size).all(2)
         # Entries that are told only when their trips end are not all known until the usual ride has passed.
         pending = np.zeros(tapped.shape, bool)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sqlite3
 import threading
 import time
 
@@ -25,7 +26,10 @@ class Webhook:
         pause = 0.25
         with httpx.Client(timeout=5, trust_env=not is_loopback(httpx.URL(self.url).host)) as client:
             while not stop.wait(pause):
-                pause = 0.25 if self._deliver(client) else min(2 * pause, 60)
+                try:
+                    pause = 0.25 if self._deliver(client) else min(2 * pause, 60)
+                except sqlite3.Error as error:
+                    self.failing, pause = f"the store failed ({error})", 60
 
     def _deliver(self, client: httpx.Client) -> bool:
         oldest = time.time() - STILL_NEWS_SECONDS
