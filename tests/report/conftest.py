@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """Playwright keeps an event loop running, which must be gone before other tests start theirs."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not on the PATH")

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.forecast import Forecast
+from paxcast.evaluate.backtest import BASELINE
 from paxcast.evaluate.metrics import score
 from paxcast.report import charts
 from paxcast.report.charts import Spec, axes, bars, marked, names_axis, nth_line, rounded
@@ -68,10 +69,10 @@ def backtest_findings(result: Forecast) -> list[Finding]:
     best = result.scores["overall"].row(0, named=True)
     misses = _worst_misses(result, result.table.filter(model=best["model"]))
     text = f"It missed by {best['mae']:,.1f} passengers a slot on average"
-    if best["skill"] is not None and abs(best["skill"]) >= 0.05:
+    if best["model"] != BASELINE and abs(best["skill"] or 0) >= 0.5:
         text += f", {abs(best['skill']):.0f}% {'less' if best['skill'] > 0 else 'more'} than the usual day alone"
     found = [
-        Finding(winner(result), f"{text}.", (best["skill"] or 0) < -0.05),
+        Finding(winner(result), f"{text}.", best["model"] != BASELINE and (best["skill"] or 0) <= -0.5),
         interval_verdict(best["coverage"], result.level),
     ]
     overall = result.scores["overall"]
@@ -116,10 +117,12 @@ def _errors(result: Forecast) -> Section:
 
     def chart(title: str, table: pl.DataFrame, x: str, axis: Spec, half: bool = True) -> Chart:
         traces = by_model(table, models, x, measures, as_bars=axis.get("type") == "category")
-        return Chart(title, traces, axes(axis, unit, showlegend=True), height=280 if half else 360, half=half)
+        return Chart(title, traces, axes(axis, unit, showlegend=True), height=280 if half else 440, half=half)
 
     steps = result.scores["step"]
-    blocks: list[Chart | Table] = [chart("By step", steps, "step", whole_axis("Slots ahead", steps["step"]))]
+    blocks: list[Chart | Table] = []
+    if steps["step"].n_unique() > 1:
+        blocks.append(chart("By step", steps, "step", whole_axis("Slots ahead", steps["step"])))
     if not clock.daily:
         hours = score(result.table, pl.col("time").dt.hour().alias("hour"))
         # The small hours end the service day.
@@ -132,7 +135,8 @@ def _errors(result: Forecast) -> Section:
         blocks.append(chart("By hour", hours, "hour", charts.hours_axis()))
     days = score(result.table, (pl.col("time") - pl.duration(minutes=clock.day_starts)).dt.date().alias("day"))
     blocks.append(chart("By day", days, "day", charts.days_axis(days["day"].n_unique())))
-    blocks.append(chart("By type of day", result.scores["day_type"], "day_type", names_axis()))
+    if result.scores["day_type"]["day_type"].n_unique() > 1:
+        blocks.append(chart("By type of day", result.scores["day_type"], "day_type", names_axis()))
     stations = result.scores["station"]
     key, labels = stations.columns[1], station_labels(result.past.context.network)
     stations = stations.with_columns(pl.col(key).cast(pl.String).replace(labels))
@@ -146,7 +150,7 @@ def coverage_charts(result: Forecast, groups: dict[str, str]) -> list[Chart | Ta
     blocks: list[Chart | Table] = []
     for group, label in groups.items():
         table = result.scores[group]
-        numeric = table[group].dtype.is_numeric()
+        numeric = table[group].dtype.is_numeric() and table[group].n_unique() > 1
         traces = by_model(table, result.scores["overall"]["model"], group, "coverage", as_bars=not numeric)
         x = whole_axis(label, table[group]) if numeric else names_axis(label)
         rule = marked(y=result.level, label=f"Promised: {result.level:g}%")

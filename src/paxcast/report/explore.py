@@ -162,7 +162,7 @@ def _days(survey: Survey, past: Past) -> Section:
     if pairs["r"].count() > 1:
         names = [day_name(day) for day in pairs["date"].unique(maintain_order=True)]
         r = pairs["r"].to_numpy().reshape(len(names), -1)
-        colours = shades("Correlation (r)", min(0.98, float(np.nanquantile(r, 0.03))), 1)
+        colours = shades("Correlation (r)", min(0.98, float(np.nanquantile(r, 0.08))), 1)
         across, down = (names_axis(labels=names, tickfont={"size": 10}) for _ in "xy")
         note = f"The last {len(names)} days, over all stations and slots. A pale stripe is a day unlike the others."
         chart = charts.heat_map("Day-to-day correlation", across, down, r.round(3), colours, note=note, height=520)

@@ -50,7 +50,7 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
         if "correlation" in lenders.columns and lenders["correlation"].count():
             note = "Each lender's counts, scaled to the same total, beside the new station's own."
             matches = lenders.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
-            blocks.append(Table("How well they match", matches, note, half=True))
+            blocks.append(Table("How well they match", matches, note))
     listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)
     blocks.append(Table("Type, and entries a day once mature", listed))
     control = Control("new", "New station", [ahead.stations.labels[place] for place in places])

@@ -86,6 +86,12 @@ def _daily_totals(ahead: Ahead, room: int) -> Chart:
     totals = ahead.result.details["totals"].filter(scope="station")
     period = "day" if totals["start"].n_unique() <= room else "month"
     totals, stations = totals.filter(pl.col("name").is_in(ahead.stations.names), period=period), ahead.stations
+    if period == "day":
+        # Part of a day would look like a fall.
+        clock = ahead.past.clock
+        served = clock.is_open(int(ahead.days[0]), int(ahead.days[-1]) + 1).sum(1)
+        day = totals["start"].to_physical().to_numpy() - clock.first_day - ahead.days[0]
+        totals = totals.filter(pl.col("slots") >= 0.9 * served[day])
     starts = totals["start"].unique().sort()
     place = (
         (totals["direction"] != stations.directions[0]).to_numpy().astype(int),
@@ -101,7 +107,9 @@ def _daily_totals(ahead: Ahead, room: int) -> Chart:
     traces.append(line(starts, picks["mean"], "Forecast", mode="lines+markers"))
     unit = Pick([f"{flow} per {period}" for flow in stations.flows], "direction")
     layout = axes(charts.time_axis(ahead.times, DAY), charts.titled(unit))
-    return Chart(f"Totals by {period}", traces, layout, f"The first and last may cover part of a {period}.", 280)
+    return Chart(
+        f"Totals by {period}", traces, layout, "The first and last may be parts of a month." * (period == "month"), 280
+    )
 
 
 def slot_axis(times: np.ndarray, width: int, past: Past) -> Spec:
@@ -109,6 +117,8 @@ def slot_axis(times: np.ndarray, width: int, past: Past) -> Spec:
     days = past.clock.day_of(times)
     if days[-1] - days[0] >= 2 or width >= DAY:
         ticks = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
+        # The stub of a first day has no room for a label.
+        ticks = ticks[1:] if len(ticks) > 2 and 2 * ticks[1] < ticks[2] - ticks[1] else ticks
         texts = [day_name(past.clock.date(int(day))).replace(" ", "\n", 1) for day in days[ticks]]
     else:
         ticks = np.flatnonzero(np.diff(times // 60, prepend=-1)) if len(times) > 8 else np.arange(len(times))

@@ -16,6 +16,7 @@ CAUSES = ("calendar", "events", "weather", "closures", "adjusted", "trend")
 COLUMNS = ("mean", "usual", *CAUSES)
 STATION_SHARE, NETWORK_SHARE = 0.2, 0.08
 """How far from the usual day a station's slot, or the network's day, must be to be worth a line."""
+_LEAST_OF_DAY, _FEWEST = 0.02, 50
 _MOST_DAYS, _MOST_STATIONS = 3, 5
 
 
@@ -103,6 +104,9 @@ def _network_days(ahead: Ahead, grids: dict[str, np.ndarray]) -> tuple[list[Find
     ends = np.append(starts[1:], len(day)) - 1
     totals = {name: np.add.reduceat(grid[0].sum(0, dtype=float), starts) for name, grid in grids.items()}
     apart = np.abs(divide(totals["mean"], totals["usual"], 1) - 1)
+    # The last thin slots of an evening are no day.
+    whole_day = grids["usual"][0].sum(0).mean() * ahead.past.clock.slots
+    apart *= np.abs(totals["mean"] - totals["usual"]) > _LEAST_OF_DAY * whole_day
     # With a handful of stations, one station's day would pass for everybody's.
     odd = (apart > NETWORK_SHARE) & (len(ahead.stations.order) > 3)
     everywhere = len(ahead.stations.order) == len(ahead.past.counts.stations)
@@ -144,7 +148,7 @@ def _station_spells(ahead: Ahead, grids: dict[str, np.ndarray], tide: np.ndarray
     # A run must also matter beside the station's whole day, or every quiet dawn would be news.
     whole_day = usual.mean(2) * ahead.past.clock.slots
     size = whole_day[spells["side"].to_numpy(), spells["station"].to_numpy()]
-    spells = spells.filter(pl.col("gap").abs() > np.maximum(0.02 * size, 50))
+    spells = spells.filter(pl.col("gap").abs() > np.maximum(_LEAST_OF_DAY * size, _FEWEST))
     spells = spells.sort(pl.col("gap").abs(), descending=True, maintain_order=True)
     told = spells.unique(["station", "side"], keep="first", maintain_order=True).head(_MOST_STATIONS)
     found, stations = [], ahead.stations
@@ -158,7 +162,7 @@ def _station_spells(ahead: Ahead, grids: dict[str, np.ndarray], tide: np.ndarray
     rest = spells.join(told, on="spell", how="anti", maintain_order="left")
     if len(rest):
         names = [stations.labels[index] for index in rest["station"].unique(maintain_order=True)]
-        found.append(Finding(counted(len(rest), "smaller departure"), f"At {some(names, 4)}. See the heat map."))
+        found.append(Finding(counted(len(rest), "smaller change"), f"At {some(names, 4)}. See the heat map."))
     return found
 
 

@@ -69,7 +69,7 @@ window.paxcast = (() => {
     for (const { marker } of data) if (narrow && marker?.sizeref) marker.sizeref *= 2;
     // One long name would take the chart's room.
     for (const side of ["x", "y"]) {
-      const most = narrow ? 18 : side === "x" ? 28 : 44;
+      const most = narrow ? 18 : side === "x" ? 22 : 44;
       if (layout[`${side}axis`].type !== "category" || layout[`${side}axis`].ticktext) continue;
       const long = data.flatMap((trace) => trace[side] ?? []).filter((name) => name?.length > most);
       const cut = (text) => {
