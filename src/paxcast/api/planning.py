@@ -76,7 +76,7 @@ def loads_ahead(
         "loads": loads.section_table(stamps(times), train_capacity).filter(wanted),
         "transfers": loads.transfer_table(stamps(times)).filter(wanted),
     }
-    return tables, [*routes.notes, *loads.notes]
+    return tables, list(loads.notes)
 
 
 def _trips_beside(past: Past, forecaster: Forecaster, positions: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -36,6 +37,8 @@ class Calendar:
     """The user's days that are not days off, such as school breaks and festivals."""
     runs_as: dict[int, int] = field(default_factory=dict)
     """Days that run as another weekday, such as make-up workdays."""
+    regional: frozenset[int] = frozenset()
+    """The holidays that the rest of the country does not keep."""
 
     @cached_property
     def _table(self) -> tuple[int, np.ndarray, np.ndarray]:
@@ -84,6 +87,11 @@ class Calendar:
         between = ~self.is_workday(days - 1) & ~self.is_workday(days + 1)
         return self.is_workday(days) & between & (self.is_holiday(days - 1) | self.is_holiday(days + 1))
 
+    def is_between_holidays(self, days: np.ndarray) -> np.ndarray:
+        """Days in a gap of under a week between two holidays, which many take off."""
+        since, until = self.to_holiday(days)
+        return (since > 0) & (since + until <= 7)
+
     def describe(self, days: np.ndarray) -> np.ndarray:
         names = np.array(["workday", "Saturday", "Sunday"], object)
         if 6 not in self.weekend or len(self.weekend) != 2:
@@ -97,11 +105,15 @@ def make_calendar(
     """The country's days, overridden by the user's. `weekend` holds unless the country has its own."""
     holidays: dict[int, str] = {}
     worked: set[int] = set()
+    regional: frozenset[int] = frozenset()
     if country:
         # The library's past make-up days show whether the country has them, even for data far ahead of its list.
-        holidays, worked, weekend = _public(country, range(min(years.start, 2018), years.stop))
+        years_asked = range(min(years.start, 2018), years.stop)
+        holidays, worked, weekend = _public(country, years_asked)
+        nation = re.split("[-_]", country)[0]
+        regional = frozenset(holidays.keys() - _public(nation, years_asked)[0].keys() if nation != country else ())
     midweek = 2
-    calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek))
+    calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek), regional)
     for row in own.iter_rows(named=True) if own is not None else ():
         day, name = row["date"].toordinal() - _EPOCH, row.get("name")
         word = (row.get("kind") or "").strip().lower()

@@ -26,6 +26,8 @@ _SERIES = {"stations": ["station", "direction"], "od": ["origin", "destination"]
 def headline(result: Forecast) -> str:
     table, when = result.table, "year" if result.job == "annual" else "time"
     first, last = (str(end)[:16] for end in table.select(first=pl.col(when).min(), last=pl.col(when).max()).row(0))
+    if result.past is not None and result.past.clock.daily:
+        first, last = first[:10], last[:10]
     noun = {"stations": "station", "od": "pair", "annual": "hub"}[result.job]
     many = table.select(_SERIES[result.job][: 2 if result.job == "od" else 1]).n_unique()
     verb = "Backtest" if result.scores else "Forecast"
@@ -42,7 +44,7 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
                 tables[f"The five {name}s with the most error"] = table.sort(
                     "mae", descending=True, nulls_last=True
                 ).head(5)
-            elif name != "overall":
+            elif name != "overall" and table[group].n_unique() > 1:
                 values = table[group].unique(maintain_order=True)
                 some = values.gather_every(-(-len(values) // 8))
                 tables[f"By {name.replace('_', ' ')}"] = table.filter(pl.col(group).is_in(some.implode()))
@@ -51,7 +53,7 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
         columns = pl.selectors.by_name(
             "hub", "scenario", "year", "median", "lower", "upper", "design_day", "peak_hour", require_all=False
         )
-        return {"Passengers a year": result.table.select(columns).head(2 * _SHOWN)}
+        return {"Passengers a year": _some_years(result.table).select(columns).head(4 * _SHOWN)}
     totals = result.details["totals"].filter(scope="network")
     period = "day" if totals["start"].n_unique() <= 15 else "month"
     names = _SERIES[result.job]
@@ -76,6 +78,12 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
     if "new_stations" in result.details:
         tables["New stations"] = result.details["new_stations"].head(2 * _SHOWN)
     return tables
+
+
+def _some_years(table: pl.DataFrame) -> pl.DataFrame:
+    """Every year of a short table; of a long one, the first, every fifth and the last."""
+    step = pl.col("step")
+    return table if len(table) <= 2 * _SHOWN else table.filter((step == 1) | (step % 5 == 0) | (step == step.max()))
 
 
 def as_text(result: Forecast) -> str:

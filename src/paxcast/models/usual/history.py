@@ -53,7 +53,11 @@ class History:
         """How well each day stands for an ordinary one: 1 if the calendar has nothing to say of it."""
         days, calendar = self.epoch(np.arange(self.days)), self.calendar
         apart = np.minimum(*calendar.to_holiday(days))
-        plain = np.select([apart == 0, calendar.is_bridge(days), apart == 1], [0.1, 0.1, 0.4], 1.0)
+        plain = np.select(
+            [apart == 0, calendar.is_bridge(days) | calendar.is_between_holidays(days), apart == 1],
+            [0.1, 0.1, 0.4],
+            1.0,
+        )
         return np.where(np.isin(days, [*calendar.named, *calendar.runs_as]), plain / 2, plain)
 
     @cached_property

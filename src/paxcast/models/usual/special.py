@@ -17,6 +17,9 @@ from paxcast.models.usual.profile import Profile
 YEARS = 6
 AROUND = 4
 """Days before and after a holiday that it may touch."""
+SEASON_DAYS = 45
+BRIDGE, CHRISTMAS_EVE = 0.4, 0.8
+"""How far towards a Sunday these days are taken to go, until the data has some."""
 _WEEKS = 7 * np.array([-4, -3, -2, -1, 1, 2, 3])
 
 
@@ -42,13 +45,11 @@ class SpecialDays:
 
     def expected(self, profile: Profile, day: int) -> tuple[np.ndarray, Echo | None]:
         """The usual day as the calendar changes it, by slot and series."""
-        history, epoch = self.history, self.history.epoch(day)
+        history = self.history
         usual = profile.usual(profile.weekday(day))
-        echo = self.echo(day, profile.today)
-        holiday, working = history.calendar.is_holiday(epoch)[0], history.kind(day)[0] == WORKDAY
+        echo, working = self.echo(day, profile.today), history.kind(day)[0] == WORKDAY
         if echo is None:
-            # With nothing to go by, a holiday is a Sunday, and a bridge day is a third of the way to one.
-            rest = 1.0 if holiday else 0.3 * history.calendar.is_bridge(epoch)[0]
+            rest = self._rest_share(profile, day)
             return ((1 - rest) * usual + rest * profile.usual(profile.rest_weekday) if rest else usual), None
         shape = usual
         if working and echo.network < 1 and not history.clock.daily:
@@ -65,18 +66,41 @@ class SpecialDays:
             shape = (1 - odd) * shape + odd * filled(own, shape)
         return (divide(shape, shape.sum(0), 0) * usual.sum(0) * echo.strength).astype(np.float32), echo
 
+    def _rest_share(self, profile: Profile, day: int) -> float:
+        """How far towards a Sunday a day goes when earlier years have nothing to say of it."""
+        history, calendar, epoch = self.history, self.history.calendar, self.history.epoch(day)
+        month_day = history.clock.date(day).timetuple()[1:3]
+        if calendar.is_holiday(epoch)[0]:
+            # Like the other holidays seen, of the nation or of the region alone.
+            regional = int(epoch[0]) in calendar.regional
+            others = np.array(sorted(other for other in calendar.holidays if (other in calendar.regional) == regional))
+            seen = self._measured(others - history.clock.first_day, day, profile.today)
+            if not len(seen) or history.kind(day)[0] != WORKDAY or month_day == (12, 25):
+                return 1
+            drop = 1 - divide(
+                *paired_sums(profile.usual(profile.rest_weekday), profile.usual(profile.weekday(day)), (0, 1)), 0
+            )
+            shares = [(1 - self._strength(other, profile.today)[1]) / max(float(drop), 0.1) for other in seen.tolist()]
+            return float(np.clip(np.median([1, *shares]), 0, 1.1))
+        if history.kind(day)[0] != WORKDAY or len(self._measured(self._same_holiday(day), day, profile.today)) > 1:
+            return 0
+        eve = calendar.is_holiday(epoch + 1)[0] and month_day == (12, 24)
+        return CHRISTMAS_EVE if eve else BRIDGE * (calendar.is_bridge(epoch) | calendar.is_between_holidays(epoch))[0]
+
     def echo(self, day: int, today: int) -> Echo | None:
         """The earlier days that this one repeats: by its holiday if it has one near, else by its date."""
-        history = self.history
-        epoch = history.epoch(day)
-        listed = history.calendar.is_holiday(epoch)[0] or int(epoch[0]) in history.calendar.named
-        readings = [self._same_holiday(day), *([] if listed else self._same_date(day))]
-        readings = [days for days in (self._measured(days, day, today) for days in readings) if len(days)]
-        if not readings:
-            return None
-        # Of the readings of the date, take the one that is most surely odd.
-        surely = [self._surely_odd(days, today) for days in readings]
-        return self._pooled(readings[int(np.argmax(surely))], day, today) if listed or max(surely) > 0.03 else None
+        calendar, epoch = self.history.calendar, self.history.epoch(day)
+        by_holiday = self._measured(self._same_holiday(day), day, today)
+        listed = calendar.is_holiday(epoch)[0] or int(epoch[0]) in calendar.named
+        if listed and len(by_holiday):
+            return self._pooled(by_holiday, day, today)
+        by_date = [self._measured(days, day, today) for days in self._same_date(day)[: 1 if listed else None]]
+        # One year alone may have been a storm, so away from any holiday it must have been far off to count.
+        readings = [
+            (days, doubt) for days, doubt in ((by_holiday, 0.05), *((days, 0.2) for days in by_date)) if len(days)
+        ]
+        surely = [self._oddness(days, today) - doubt / len(days) ** 2 for days, doubt in readings]
+        return self._pooled(readings[int(np.argmax(surely))][0], day, today) if max(surely, default=0) > 0.03 else None
 
     def _measured(self, days: np.ndarray, day: int, today: int) -> np.ndarray:
         """Those of the days that are over, were counted, and are workdays if `day` is one."""
@@ -85,11 +109,11 @@ class SpecialDays:
         days = days[(history.kind(days) == WORKDAY) == (history.kind(day)[0] == WORKDAY)][-2 * YEARS :]
         return days[[not math.isnan(self._strength(earlier, today)[1]) for earlier in days.tolist()]]
 
-    def _surely_odd(self, days: np.ndarray, today: int) -> float:
+    def _oddness(self, days: np.ndarray, today: int) -> float:
+        """How far from ordinary the days were, less how far they were from each other."""
         logs = [math.log(self._strength(earlier, today)[1] + 0.01) for earlier in days.tolist()]
         middle = statistics.median(logs)
-        # One year alone may have been a storm, so it must have been far off to count.
-        return abs(middle) - 0.2 / len(logs) ** 2 - 1.5 * statistics.median(abs(log - middle) for log in logs)
+        return abs(middle) - 1.5 * statistics.median(abs(log - middle) for log in logs)
 
     def _same_holiday(self, day: int) -> np.ndarray:
         calendar, epoch = self.history.calendar, int(self.history.epoch(day)[0])
@@ -97,6 +121,9 @@ class SpecialDays:
             name = calendar.holidays.get(epoch - offset) or (None if offset else calendar.named.get(epoch))
             if name:
                 days = np.array(self._by_name[_plain(name)])
+                if epoch - offset in calendar.holidays:
+                    # One name may serve several holidays of a year.
+                    days = days[np.abs((days - day + 182) % 365.25 - 182) < SEASON_DAYS]
                 if not offset:
                     return _same_place_in_run(days, day) if epoch in calendar.holidays else days
                 # Days around a holiday of several days count from its nearer end.
@@ -121,7 +148,14 @@ class SpecialDays:
         readings = [fixed, nth]
         if length - this.day < 7:
             readings.append(firsts + length - 1 - (firsts + length - 1 - day) % 7)
-        return [days[~self.history.calendar.is_holiday(self.history.epoch(days))] for days in readings]
+        # A day that is a holiday, then or on its date this year, says nothing of an ordinary one.
+        holiday = self.history.calendar.is_holiday
+        for index, days in enumerate(readings):
+            this_year = day + days - fixed
+            readings[index] = days[
+                ~holiday(self.history.epoch(days)) & (~holiday(self.history.epoch(this_year)) | (this_year == day))
+            ]
+        return readings
 
     def _pooled(self, days: np.ndarray, day: int, today: int) -> Echo:
         own, networks = map(np.array, zip(*(self._strength(earlier, today) for earlier in days.tolist()), strict=True))
