@@ -10,17 +10,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
+from measure import run
 
 FIRST = date(2024, 1, 1)
 
@@ -62,19 +58,6 @@ def write(folder: Path, options: argparse.Namespace) -> None:
             file.write(body.replace(b"2024-01-02", tomorrow).replace(b"2024-01-01", today))
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak resident memory in GiB."""
-    command = [Path(sys.executable).with_name("paxcast"), "ingest", *map(str, arguments)]
-    started, peak = time.perf_counter(), 0
-    child = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"PAXCAST_KEY": "benchmark"})
-    while child.poll() is None:
-        peak = max(peak, child.memory_info().rss)
-        time.sleep(0.04)
-    if child.returncode:
-        sys.exit("ingest failed")
-    return time.perf_counter() - started, peak / 2**30
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--days", type=int, default=15)
@@ -87,7 +70,7 @@ def main() -> None:
         records, out = Path(scratch, "records"), Path(scratch, "city")
         records.mkdir()
         write(records, options)
-        seconds, memory = run(records, "--out", out, "--every", "30min")
+        seconds, memory = run("ingest", records, "--out", out, "--every", "30min")
         read = json.loads((out / "cleaning.json").read_text())["read"]
         counted = pl.scan_parquet(out / "od.parquet").select(pl.col("trips").cast(pl.Int64).sum()).collect().item()
         size, state = (sum(file.stat().st_size for file in top.rglob("*")) / 2**30 for top in (records, out))

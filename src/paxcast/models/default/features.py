@@ -33,6 +33,12 @@ CONDITIONS = frozenset(
     | {"days since a holiday", "days until a holiday", "spread of like days", "how far the fine pattern recurs"}
 )
 """The features that are not ratios. They say when to believe the others."""
+OF_WHOLE_DAYS = frozenset(
+    {"day of the year", "days since a holiday", "days until a holiday", "last year", "earlier years"}
+    | {f"{name}, network" for name in ("last day", "last three days", "last week", "shift of level")}
+    | {f"{name}, network" for name in ("last year", "earlier years", "season")}
+)
+"""These have one value a day, so it takes years to learn more from them than the dates."""
 
 
 @dataclass
@@ -42,7 +48,7 @@ class Outlook:
     expectations: Expectations
     profile: Profile
     seasoned: bool
-    """Whether the model had months to learn from. With less, features of whole days only teach it their dates."""
+    """Whether the model had months to learn from."""
 
     def __post_init__(self) -> None:
         self.history = self.expectations.history
@@ -196,8 +202,6 @@ class Outlook:
             "last three days": median(ratios[-3:]),
             "last week": median(ratios[-7:]),
         }
-        if not self.seasoned:
-            return by_series
         shift = np.log(profile.rescale[max(0, profile.before - 14)] + 1e-3) if len(totals) else np.array(np.nan)
         network = {f"{name}, network": median(values) for name, values in by_series.items()}
         return by_series | network | {"shift of level": shift, "shift of level, network": mean(np.atleast_1d(shift))}

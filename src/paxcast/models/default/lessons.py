@@ -9,7 +9,7 @@ import numpy as np
 from paxcast.core.past import Past
 from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps, sample_steps
-from paxcast.models.default.features import Features, Outlook
+from paxcast.models.default.features import OF_WHOLE_DAYS, Features, Outlook
 from paxcast.models.default.peers import Peers, find_peers, lagged_products
 from paxcast.models.trees import as_matrix, stacked
 from paxcast.models.usual.expected import Expectations
@@ -17,6 +17,7 @@ from paxcast.models.usual.history import History
 from paxcast.models.usual.profile import Profile
 
 SEASONED_DAYS = 90
+YEARS_OF_DAYS = 1000
 FOLDS = 3
 
 
@@ -84,7 +85,8 @@ def gather_lessons(
         size_of = np.sqrt(np.where(usable, expected, 0) + 5)
         chance = np.minimum(1, share * size_of / size_of.mean())
         chosen = usable & (random.random(expected.shape, np.float32) < chance)
-        parts.append((list(features), as_matrix(features, list(features), chosen)))
+        names = [name for name in features if len(past.days_with_counts) >= YEARS_OF_DAYS or name not in OF_WHOLE_DAYS]
+        parts.append((names, as_matrix(features, names, chosen)))
         day = np.broadcast_to(own.day[:, None], chosen.shape)
         columns.append((expected[chosen], actual[chosen], 1 / chance[chosen], day[chosen]))
     if sum(len(matrix) for _, matrix in parts) < 300:

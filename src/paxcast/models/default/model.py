@@ -16,7 +16,7 @@ from paxcast.models.arrays import filled, zeroed
 from paxcast.models.base import Model
 from paxcast.models.default.denoise import noise
 from paxcast.models.default.features import Features, Outlook
-from paxcast.models.default.lessons import SEASONED_DAYS, Lessons, describe, gather_lessons
+from paxcast.models.default.lessons import SEASONED_DAYS, YEARS_OF_DAYS, Lessons, describe, gather_lessons
 from paxcast.models.default.linear import Linear, fit_linear
 from paxcast.models.default.peers import Peers
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow
@@ -55,7 +55,7 @@ class Default(Model):
         super().__init__()
         self.settings = {
             "near": near or Boosting(rounds=150, learning_rate=0.07, feature_fraction=0.4),
-            "far": far or Boosting(rounds=250, num_leaves=31),
+            "far": far or Boosting(rounds=250, num_leaves=31, min_data_in_leaf=300),
         }
         self.responses = Responses()
         self.corrections: dict[str, Correction] = {}
@@ -142,6 +142,10 @@ class Default(Model):
         # Few rows cannot fill many leaves.
         settings = self.settings[reach]
         settings = replace(settings, num_leaves=int(np.clip(len(scale) // 1500, 6, settings.num_leaves)))
+        if reach == "far":
+            # Days ahead, a lesson is more a day than a row, and few days cannot bear many rounds.
+            share = np.clip(len(np.unique(lessons.day)) / YEARS_OF_DAYS / 2, 0.2, 1)
+            settings = replace(settings, rounds=max(2, int(share * settings.rounds)))
         names, matrix = [*lessons.names, "all ratios together"], np.column_stack([lessons.matrix, start])
         before, after = grow(names, matrix, gradients, settings, held_out, (start, straight))
         return Correction(early, before, lessons.peers), Correction(final, after, lessons.peers)

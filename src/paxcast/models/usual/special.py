@@ -81,7 +81,7 @@ class SpecialDays:
                 *paired_sums(profile.usual(profile.rest_weekday), profile.usual(profile.weekday(day)), (0, 1)), 0
             )
             shares = [(1 - self._strength(other, profile.today)[1]) / max(float(drop), 0.1) for other in seen.tolist()]
-            return float(np.clip(np.median([1, *shares]), 0, 1.1))
+            return float(np.clip(np.median([1, *shares]), 0, 1))
         if history.kind(day)[0] != WORKDAY or len(self._measured(self._same_holiday(day), day, profile.today)) > 1:
             return 0
         eve = calendar.is_holiday(epoch + 1)[0] and month_day == (12, 24)

@@ -1,0 +1,56 @@
+"""Chicago's four openings, before each opened and week by week: openings.py DATA
+
+The ramp-up prior comes from these same openings, so each is scored with a prior from the other three.
+"""
+
+from __future__ import annotations
+
+import sys
+from datetime import datetime, time, timedelta
+from pathlib import Path
+
+import polars as pl
+
+import paxcast
+from paxcast.evaluate.metrics import METRICS
+from paxcast.models.opening import ramp
+
+
+def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> float:
+    """The station's share of the network in its first week, over that in the year from half a year on."""
+    share = flows.with_columns(share=pl.col("inflow") / pl.col("inflow").mean().over("time")).filter(station=station)
+    age = (pl.col("time") - opened).dt.total_days()
+    return share.filter(age.is_between(0, 6))["share"].mean() / share.filter(age.is_between(180, 544))["share"].mean()
+
+
+def main(folder: Path) -> None:
+    flows, stations = pl.read_parquet(folder / "flows.parquet"), folder / "stations.csv"
+    listed = pl.read_csv(stations, schema_overrides={"station": pl.String}, try_parse_dates=True).drop_nulls("opened")
+    openings = {row["station"]: datetime.combine(row["opened"], time()) for row in listed.sort("opened").to_dicts()}
+    shares = {station: first_week_share(flows, station, opened) for station, opened in openings.items()}
+    print("first week over mature level:", {station: round(share, 2) for station, share in shares.items()})
+    context = {"country": "US-IL", "stations": stations, "bus_stops": folder / "bus_stops.csv"}
+    for station, opened in openings.items():
+        ramp.PRIOR_START = (sum(shares.values()) - shares[station]) / (len(shares) - 1)
+        # Four years hold the earlier openings that there are to learn from, and keep the fits short.
+        data = flows.filter(pl.col("time") > opened - timedelta(4 * 365))
+        test = paxcast.backtest(
+            data, "28d", start=opened, end=opened + timedelta(28), stride="7d", only=station, **context
+        )
+        rows = test.table.with_columns(week=(pl.col("time") - opened).dt.total_days() // 7 + 1)
+        measures = {name: METRICS[name].round(0) for name in ("wmape", "coverage")}
+        before = rows.filter(cutoff=opened).select(**measures).row(0)
+        weekly = rows.filter(pl.col("step") <= 7).group_by("week").agg(**measures).sort("week")
+        print(
+            station,
+            opened.date(),
+            "before opening (WMAPE, inside):",
+            before,
+            "by week:",
+            weekly.drop("week").rows(),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) / "chicago")

@@ -1,0 +1,87 @@
+"""The manual's examples run, in order, on a small simulated city kept under the names that they use."""
+
+import re
+import shlex
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from paxcast.cli.main import main
+from paxcast.simulate import simulate_city
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```python\n(?P<python>.*?)^```|^(?: {4})?paxcast (?P<command>[a-z]+ [^\n]*)", re.M | re.S)
+NEEDS_A_SERVER = re.compile(r"^(serve|replay) |--live|--cluster")
+"""tests/service and tests/ingest run these against real processes."""
+
+
+def examples(page):
+    text = page.read_text()
+    return [
+        match
+        for match in EXAMPLE.finditer(text)
+        if match["python"] or match[0].startswith(" ") or text.count("```", 0, match.start()) % 2
+    ]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    city = simulate_city(days=11, stations=12, daily_entries=800, slot_minutes=15)
+    city.write(folder)
+    (folder / "city.toml").write_text('stations = "stations.csv"\nevents = "events.csv"\n')
+    hourly = city.flows.group_by("station", pl.col("time").dt.truncate("1h")).sum().sort("time")
+    early = pl.col("time").dt.date() < hourly["time"].min().date() + timedelta(9)
+    hubs = pl.DataFrame(
+        {
+            "hub": "Central",
+            "year": range(2005, 2025),
+            "gdp": np.geomspace(300, 700, 20),
+            "population": np.linspace(4, 5, 20),
+        }
+    )
+    tables = {
+        "counts.csv": hourly.filter(early),
+        "flows.csv": hourly.filter(early),
+        "since.csv": hourly.filter(~early),
+        "flows_and_later.csv": hourly,
+        "od.csv": city.od,
+        "hubs.csv": hubs.with_columns(passengers=(pl.col("gdp") * 1e4).round()),
+        "central_gates.csv": hourly.filter(station=hourly["station"].min()).with_columns(station=pl.lit("Central")),
+        "exports/today.csv": city.trips(),
+    }
+    (folder / "exports").mkdir()
+    for name, table in tables.items():
+        table.write_csv(folder / name)
+    (folder / "plans.csv").write_text(re.search(r"```csv\n(.*?)```", (ROOT / "docs/annual.md").read_text(), re.S)[1])
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, files, tmp_path, monkeypatch):
+    if page.name == "models.md":
+        for library in ("torch", "xgboost", "optuna"):
+            pytest.importorskip(library)
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "city"))
+    for example in examples(page):
+        if example["python"]:
+            exec(f"import paxcast\n{example['python']}", {})
+        elif not NEEDS_A_SERVER.search(example["command"]):
+            result = CliRunner().invoke(main, shlex.split(example["command"], comments=True), catch_exceptions=False)
+            assert result.exit_code == 0, f"{example['command']}: {result.output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings]
