@@ -16,6 +16,8 @@ FLOOR = 3
 SMALL = 20
 """Below this, a forecast is a negative binomial count."""
 LEVELS = np.array([30, 50, 68, 80, 90, 95, 98, 99.5])
+UNSEEN = 1.04
+"""The days ahead differ from the rehearsal's more than those differ from each other."""
 _AT_90 = 4
 _SIZES = np.geomspace(0.5, 32_768, 13)
 _LEADS = 15
@@ -95,7 +97,7 @@ class Spread:
         for index in range(1, _LEADS):
             floor = widths[:, index - 1] * (1 if tried[index] else 1.12)
             widths[:, index] = np.maximum(widths[:, index], floor) if tried[index] else floor
-        return cls(np.maximum.accumulate(widths, 0), factors)
+        return cls(UNSEEN * np.maximum.accumulate(widths, 0), factors)
 
     def _width(self, level: float) -> np.ndarray:
         """By occasion, lead and the sizes of `_GRID`, in logs."""

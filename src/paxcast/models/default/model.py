@@ -27,7 +27,9 @@ FEWEST_DAYS = 6
 NEAR_MINUTES = 180
 """Within this, the last slots say a good deal about the next."""
 ROWS = 300_000
-PENALTY = {"near": 1e-5, "far": 1e-3}
+PENALTY = {"near": 1e-5, "far": 1e-4}
+SOFTNESS = {"near": 1.0, "far": 0.4}
+"""Errors under this many times the noise count as squares, and larger ones as they are."""
 _CELLS_AT_ONCE = 400_000
 
 
@@ -126,7 +128,7 @@ class Default(Model):
         """A smooth absolute error in passengers, on the departure from the expected count."""
         scale = lessons.expected + 5
         departure, weight = (lessons.actual - lessons.expected) / scale, lessons.weight * scale
-        softness = np.square(noise(lessons.expected) / scale)
+        softness = np.square(SOFTNESS[reach] * noise(lessons.expected) / scale)
 
         def gradients(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             error = scores - departure

@@ -10,7 +10,7 @@ import polars as pl
 from paxcast.models.arrays import divide, mean, weighted_mean, weighted_median, zeroed
 from paxcast.models.usual.history import History
 
-LIKE_EVENTS = 24
+LIKE_EVENTS = 40
 MEMORY_DAYS = 3 * 365
 BY_TRAIN = 0.25
 """The share of the attendance assumed to ride, until an event has been seen."""
@@ -100,9 +100,9 @@ class Crowds:
         weekday_apart = (np.round(days_since) % 7) != 0
         return (
             np.where(self.kind[others] == self.kind[event], 1, 0.03)
-            * np.where((self.name[others] == self.name[event]) & (self.name[event] >= 0), 3, 1)
+            * np.where((self.name[others] == self.name[event]) & (self.name[event] >= 0), 2, 1)
             * np.where(self.working[others] == self.working[event], 1, 0.3)
-            * np.where(weekday_apart, 0.7, 1)
+            * np.where(weekday_apart, 0.3, 1)
             * (0.03 + np.exp(-np.square(hours_apart(self.start)) - np.square(hours_apart(self.end))))
             * (0.2 * 0.5 ** (days_since / 365) + 0.5 ** (days_since / 45))
         )
