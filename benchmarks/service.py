@@ -172,7 +172,7 @@ def alerts(_, data):
     capacity = earlier.group_by("station", "direction").agg(capacity=pl.col("value").quantile(0.95))
     rows = with_chance(rows.join(capacity, on=["station", "direction"]), 90)
     passed = 100 * (pl.col("actual") > pl.col("capacity")).mean()
-    bands = rows.group_by(band=pl.col("chance").cut([1, 10, 30, 50, 70, 90]))
+    bands = rows.group_by(band=pl.sum_horizontal(pl.col("chance") > edge for edge in (1, 10, 30, 50, 70, 90)))
     print(bands.agg(pl.len(), said=pl.col("chance").mean(), passed=passed).sort("said"))
     next_slot = rows.filter(step=1)
     print(f"{len(unusual(next_slot, 90))} surges and drops in {len(next_slot):,} flows, over 5 days")

@@ -136,8 +136,10 @@ def test_od_with_a_station_added_since_has_all_its_pairs(tmp_path):
     assert len(rows) == 2 * 16
     came = od(datetime(2025, 3, 14, 12), 4).filter(pl.col("time") >= LATER)
     added = (pl.col("origin") == names()[3]) | (pl.col("destination") == names()[3])
-    for pairs in (added, ~added):
-        assert rows.filter(pairs)["mean"].sum() == pytest.approx(came.filter(pairs)["trips"].sum(), rel=0.35)
+    assert rows.filter(added)["mean"].sum() == pytest.approx(came.filter(added)["trips"].sum(), rel=0.35)
+    # Riders bound for the new station pass the old ones' gates, and must not swell the old pairs.
+    without = paxcast.forecast(od(LATER), model=fitted).table["mean"].sum()
+    assert rows.filter(~added)["mean"].sum() == pytest.approx(without, rel=0.15)
 
 
 def test_a_backtest_takes_a_saved_model_but_not_on_days_that_it_has_learned(model):

@@ -59,15 +59,16 @@ def crowding(rows: pl.DataFrame, least_chance: float) -> list[Alert]:
     ]
 
 
-def unusual(scored: pl.DataFrame, level: float) -> list[Alert]:
+def unusual(scored: pl.DataFrame, level: float, daily: bool = False) -> list[Alert]:
     """Of the latest slot's forecasts, those whose `actual` was far outside the interval."""
     far = _apart("actual", "median").abs() > _half_width() * FAR_OUTSIDE / normal_bound(level)
+    when = "on %a %d %b" if daily else "at %H:%M"
     rows = scored.filter(far, (pl.col("actual") - pl.col("median")).abs() >= FEWEST_PASSENGERS)
     return [
         _alert(
             "surge" if row["actual"] > row["median"] else "drop",
             row,
-            f"{row['actual']:,.0f} {_WORDS[row['direction']]} at {row['time']:%H:%M}, where {row['lower']:,.0f} "
+            f"{row['actual']:,.0f} {_WORDS[row['direction']]} {row['time']:{when}}, where {row['lower']:,.0f} "
             f"to {row['upper']:,.0f} were expected.",
         )
         for row in rows.select("station", "direction", "time", "actual", "median", "lower", "upper").to_dicts()

@@ -34,7 +34,7 @@ def live_demo(port: int = 8750, speed: float = 600, stations: int = 20) -> None:
     outage = pl.col("time").is_between(live_from + timedelta(hours=7), live_from + timedelta(hours=9))
     coming = taps.filter(~is_history, ~(outage & (pl.col("station") == city.stations["station"][1])))
     existing = city.stations.filter(pl.col("opened").is_null()).drop("opened")
-    existing = existing.with_columns((0.7 * pl.col("capacity")).round())
+    existing = existing.with_columns((pl.col("capacity") * 0.7).round())
     links = city.links.filter(
         pl.all_horizontal(pl.col("from_station", "to_station").is_in(existing["station"].implode()))
     )

@@ -146,7 +146,8 @@ def _fullest(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _accuracy(snapshot: Snapshot) -> list[Section]:
     titles = {"stations": "Entries and exits", "od": "Origin and destination"}
-    ahead = (pl.col("step") * snapshot.past.clock.width).alias("minutes ahead")
+    clock = snapshot.past.clock
+    ahead = pl.col("step").alias("days ahead") if clock.daily else (pl.col("step") * clock.width).alias("minutes ahead")
     tables: list[Chart | Table] = [
         Table(
             titles[job], table.drop_nulls("step").select(ahead, "mae", "wmape", "bias", "coverage", "skill"), half=True

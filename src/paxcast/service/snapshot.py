@@ -75,7 +75,7 @@ def take_snapshot(
             forecasts["sections"] = _sections(loads["loads"], steps, forecasters["stations"], level)
     forecasts["stations"] = _stations(forecasts["stations"], past, stale, level)
     alerts = [alert for rows in forecasts.values() for alert in crowding(rows, alert_chance)]
-    alerts += unusual(_last_slot(issued["stations"], past), level) + silent(stale)
+    alerts += unusual(_last_slot(issued["stations"], past), level, past.clock.daily) + silent(stale)
     return Snapshot(pasts, steps, level, forecasts, stale, alerts, {job: issued[job].recent for job in pasts})
 
 

@@ -34,9 +34,9 @@ class Timeline:
         self.writes_zeros, self.flows_from_od = writes_zeros, flows_from_od
         self.whole = history
         """Its arrays run on beyond its cutoff."""
-        self.kept_days = max(
-            len(history.counts.values), int(np.clip(KEPT_COUNTS // history.counts.values[0].size, 28, 730))
-        )
+        days = len(history.counts.values)
+        each_day = history.counts.values[0].size + (0 if history.ended is None else history.ended.size // days)
+        self.kept_days = max(days, int(np.clip(KEPT_COUNTS // each_day, 28, 730)))
         self._names = pl.Enum(history.counts.stations)
         self._ended, self._trips = history.ended, 0 if history.ended is None else history.ended.shape[1]
         self._history_trips = self._trips

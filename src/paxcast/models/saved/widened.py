@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from paxcast.core.counts import Counts
+from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
+from paxcast.models.arrays import divide
 from paxcast.models.base import Model
 from paxcast.models.baselines import UsualDay
 from paxcast.models.forecaster import Forecaster
@@ -50,7 +51,17 @@ def narrowed(past: Past, names: Sequence[str]) -> Past:
     context = replace(context, network=network, events=of_table(context.events))
     counts, flows = of_counts(past.counts), past.flows and of_counts(past.flows)
     margins = past.margins and counts.margins()
+    if flows and margins and past.margins:
+        flows = _without_others(flows, margins, of_counts(past.margins))
     return replace(past, counts=counts, context=context, flows=flows, margins=margins, ended=ended)
+
+
+def _without_others(flows: Counts, among: Counts, whole: Counts) -> Counts:
+    """Gate counts less the riders to and from other stations, by their share two days before, which is known by now."""
+    share = divide(*(np.nansum(margins.values, 1) for margins in (among, whole)), 1)
+    share = share[(np.arange(len(flows.values)) - 2).clip(0, len(share) - 1)].reshape(len(flows.values), 1, 2, -1)
+    share = share[:, :, [DIRECTIONS.index(direction) for direction in flows.directions]]
+    return replace(flows, values=flows.values * share.reshape(len(share), 1, -1))
 
 
 def _inverse(places: np.ndarray, size: int) -> np.ndarray:
