@@ -45,7 +45,7 @@ class Destinations:
         if day not in self._pull:
             expected, history = self.margins.day(self.profile, day), self.margins.history
             resting = history.calendar.is_holiday(history.epoch(day))[0] and (
-                not expected.echo or expected.echo.network < 0.85
+                np.nansum(expected.calendar) < 0.85 * np.nansum(expected.usual)
             )
             weekday = self.profile.rest_weekday if resting else self.profile.weekday(day)
             drawn = (zeroed(expected.total[:, self.size :]) + 1) / (self.usual(weekday)[0].sum(1) + 1)

@@ -81,7 +81,7 @@ class Profile:
         like = np.flatnonzero(like & (self.history.plainness[self.days] > 0.2))
         chosen = like[np.argsort(self.age[like], kind="stable")[:most]]
         counts = self.history.counts.values[self.days[chosen]] * self.rescale[chosen, None]
-        odd = _oddness(counts, self.usual(weekday)) > 4
+        odd = _oddness(counts, self.usual(weekday), 0.3) > 4
         return np.where(odd | self._shut[chosen, None] | self.history.crowded_days(self.days[chosen]), np.nan, counts)
 
     def _mean_of_like_days(self, weekday: int) -> np.ndarray:
@@ -94,7 +94,7 @@ class Profile:
         counts = zeroed(counts)
         first = divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
         # A second pass lets go of outages and of crowds that nobody listed.
-        odd = _oddness(counts, first)
+        odd = _oddness(counts, first, 0.15)
         weight /= 1 + odd * odd
         return divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
 
@@ -194,9 +194,9 @@ class Profile:
         return np.where(self._shut, 1e-4, 1 / (1 + (zeroed(self._departure) / 0.3) ** 4)).astype(np.float32)
 
 
-def _oddness(counts: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Under 1 for an ordinary count."""
-    return np.square((counts - usual) / (0.3 * usual + 3 * np.sqrt(usual) + 3))
+def _oddness(counts: np.ndarray, usual: np.ndarray, leeway: float) -> np.ndarray:
+    """Under 1 for a count that is within chance, and that share, of the usual one."""
+    return np.square((counts - usual) / (leeway * usual + 3 * np.sqrt(usual) + 3))
 
 
 def day_off(workday: np.ndarray) -> np.ndarray:

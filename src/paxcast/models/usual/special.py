@@ -48,6 +48,12 @@ class SpecialDays:
         history = self.history
         usual = profile.usual(profile.weekday(day))
         echo, working = self.echo(day, profile.today), history.kind(day)[0] == WORKDAY
+        if echo is None and working and history.calendar.is_holiday(history.epoch(day))[0]:
+            # Seen only at weekends, it is as much quieter than a Sunday as it was then.
+            sunday = day - profile.weekday(day) + profile.rest_weekday
+            if len(earlier := self._measured(self._same_holiday(day), sunday, profile.today)):
+                echo = self._pooled(earlier, day, profile.today)
+                usual, working = profile.usual(profile.rest_weekday), False
         if echo is None:
             rest = self._rest_share(profile, day)
             return ((1 - rest) * usual + rest * profile.usual(profile.rest_weekday) if rest else usual), None
