@@ -147,7 +147,7 @@ class Opening:
         return (zeroed(counts[..., self.old]) / self.sizes[self.old]) @ weights * mature
 
     def _ordinary(self, day: int) -> np.ndarray:
-        return self._by_station(self.expectations.special.expected(self.profile, day)[0])
+        return self._by_station(self.expectations.special.expected(self.profile, day))
 
     def _parts(self, day: int) -> np.ndarray:
         """The pseudo-history of leisure riders, who are as many as on a day off, and of commuters."""

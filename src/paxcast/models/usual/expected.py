@@ -14,7 +14,7 @@ from paxcast.models.usual.crowds import Crowds
 from paxcast.models.usual.diversion import PRIOR_SHARE, diverted, learn_share
 from paxcast.models.usual.history import History
 from paxcast.models.usual.profile import Profile
-from paxcast.models.usual.special import Echo, SpecialDays
+from paxcast.models.usual.special import SpecialDays
 from paxcast.models.usual.weather import Readings, WeatherEffect, learn_weather
 
 
@@ -36,7 +36,6 @@ class ExpectedDay:
     crowd: np.ndarray | None
     moved: np.ndarray | None
     """Riders gained from closed stations."""
-    echo: Echo | None
 
     @cached_property
     def total(self) -> np.ndarray:
@@ -59,11 +58,9 @@ class Expectations:
         return profile.expected[day]
 
     def _day(self, profile: Profile, day: int) -> ExpectedDay:
-        calendar, echo = self.special.expected(profile, day)
+        calendar = self.special.expected(profile, day)
         crowd = self.crowds and self.crowds.on(day, min(day, profile.today))
-        return ExpectedDay(
-            profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar), echo
-        )
+        return ExpectedDay(profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar))
 
     def reasons(self, steps: Steps) -> dict[str, np.ndarray]:
         """The usual count and what each kind of context adds to it, by step and series."""
@@ -82,7 +79,7 @@ class Expectations:
 
     def ordinary(self, day: int) -> np.ndarray:
         """What a past day would have been with no event and no weather, as known at the start of its week."""
-        return self.special.expected(self._weekly_profile(day // 7), day)[0]
+        return self.special.expected(self._weekly_profile(day // 7), day)
 
     def weather(self, positions: np.ndarray, cutoffs: np.ndarray | None = None) -> np.ndarray:
         """The weather's factor at each position: as known at each cutoff or, with none, as observed."""

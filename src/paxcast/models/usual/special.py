@@ -43,7 +43,7 @@ class SpecialDays:
         for day, name in sorted((calendar.named | calendar.holidays).items()):
             self._by_name.setdefault(_plain(name), []).append(day - history.clock.first_day)
 
-    def expected(self, profile: Profile, day: int) -> tuple[np.ndarray, Echo | None]:
+    def expected(self, profile: Profile, day: int) -> np.ndarray:
         """The usual day as the calendar changes it, by slot and series."""
         history = self.history
         usual = profile.usual(profile.weekday(day))
@@ -56,7 +56,7 @@ class SpecialDays:
                 usual, working = profile.usual(profile.rest_weekday), False
         if echo is None:
             rest = self._rest_share(profile, day)
-            return ((1 - rest) * usual + rest * profile.usual(profile.rest_weekday) if rest else usual), None
+            return (1 - rest) * usual + rest * profile.usual(profile.rest_weekday) if rest else usual
         shape = usual
         if working and echo.network < 1 and not history.clock.daily:
             sunday = profile.usual(profile.rest_weekday)
@@ -70,7 +70,7 @@ class SpecialDays:
             odd = min(0.7, 2.5 * abs(np.log(echo.network + 0.01)) * min(1, echo.weights.sum()))
             shape = divide(shape, shape.sum(0), 0)
             shape = (1 - odd) * shape + odd * filled(own, shape)
-        return (divide(shape, shape.sum(0), 0) * usual.sum(0) * echo.strength).astype(np.float32), echo
+        return (divide(shape, shape.sum(0), 0) * usual.sum(0) * echo.strength).astype(np.float32)
 
     def _rest_share(self, profile: Profile, day: int) -> float:
         """How far towards a Sunday a day goes when earlier years have nothing to say of it."""
