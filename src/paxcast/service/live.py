@@ -51,7 +51,9 @@ class Live:
         self._pasts = _by_job(timeline.advance(*feed.take_changes()))
         self.models = {job: self._model(job, past) for job, past in self._pasts.items()}
         self.issued = {job: Issued(self.store, job, past) for job, past in self._pasts.items()}
-        self._refitted_on = self.store.get("refitted on") or self._day()
+        # The day on which the history ends is no trial: the model has seen some of it.
+        first_whole = feed.clock.first_day + int(feed.clock.day_of(feed.history_ends - 1)) + 1
+        self._refitted_on = self.store.get("refitted on") or max(self._day(), first_whole)
         self._cleaned, self._refreshed = (0.0, 0), 0.0
         self._refresh()
 

@@ -110,7 +110,10 @@ def _stations(snapshot: Snapshot, labels: dict[str, str]) -> Section:
         line(x, picked(grid(rows, "median")), "Forecast", BLUE, mode="lines+markers"),
     ]
     if "capacity" in rows.columns:
-        capacity = np.tile(np.fmax.reduce(grid(rows, "capacity")), (len(times), 1))
+        capacity = np.fmax.reduce(grid(rows, "capacity"))
+        # A capacity far above the flows would flatten them.
+        near = capacity <= 2 * np.fmax.reduce(np.fmax(counted, grid(rows, "upper")))
+        capacity = np.tile(np.where(near, capacity, np.nan), (len(times), 1))
         traces.append(line(x, picked(capacity), "Capacity", ORANGE, "dash", 1.5))
     chart = Chart("", traces, axes(time_axis(times, clock.width), f"Passengers {per(clock.width)}"), height=400)
     # A start that moved would take the chart from under the reader.

@@ -162,7 +162,8 @@ class _Reader:
         # A field that a later release adds takes its default.
         for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
             if field.name not in state:
-                state[field.name] = field.default_factory() if field.default is dataclasses.MISSING else field.default  # type: ignore[misc]
+                make: Any = field.default_factory
+                state[field.name] = make() if field.default is dataclasses.MISSING else field.default
         built: object = object.__new__(kind)
         vars(built).update(state)
         return built

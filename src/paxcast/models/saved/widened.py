@@ -58,7 +58,7 @@ def narrowed(past: Past, names: Sequence[str]) -> Past:
 
 def _without_others(flows: Counts, among: Counts, whole: Counts) -> Counts:
     """Gate counts less the riders to and from other stations, by their share two days before, which is known by now."""
-    share = divide(*(np.nansum(margins.values, 1) for margins in (among, whole)), 1)
+    share = divide(np.nansum(among.values, 1), np.nansum(whole.values, 1), 1)
     share = share[(np.arange(len(flows.values)) - 2).clip(0, len(share) - 1)].reshape(len(flows.values), 1, 2, -1)
     share = share[:, :, [DIRECTIONS.index(direction) for direction in flows.directions]]
     return replace(flows, values=flows.values * share.reshape(len(share), 1, -1))
