@@ -14,7 +14,7 @@ import paxcast
 
 
 def foreseen(path: Path) -> pl.DataFrame:
-    """Observations, and each again as a perfect forecast issued two weeks before: an upper bound on what weather gains."""
+    """Observations, and each again as a perfect forecast of two weeks before: the most that weather can gain."""
     weather = pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, try_parse_dates=True)
     return pl.concat([weather, weather.with_columns(issued=pl.col("time").dt.offset_by("-15d"))], how="diagonal")
 

@@ -42,7 +42,7 @@ def test_the_default_follows_the_day_as_it_goes():
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("level", [60, 90])
 def test_intervals_hold_as_often_as_they_say(model, level):
-    result = paxcast.backtest(flows(35, names="ABCDEF"), 2, start="2024-04-26", model=model, level=level)
+    result = paxcast.backtest(flows(63, names="ABCDEF"), 2, start="2024-05-20", model=model, level=level)
     assert result.scores["overall"]["coverage"].item() == pytest.approx(level, abs=5)
 
 

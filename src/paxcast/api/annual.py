@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from paxcast.core.errors import DataError, OptionError
+from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.forecast import Forecast, check_level
 from paxcast.evaluate.annual import replay, score_annual, yearly_errors
 from paxcast.models.annual.design import design_factors, with_design_figures
 from paxcast.models.annual.fitted import MODELS, FittedAnnual, model_named, require_history
-from paxcast.models.annual.panel import FEWEST_YEARS, Panel, some_of
+from paxcast.models.annual.panel import FEWEST_YEARS, Panel
 from paxcast.models.annual.scenarios import scenario_indicators
 
 USUAL_HORIZON = 5

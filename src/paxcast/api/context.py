@@ -55,7 +55,7 @@ def read_context(
     files = ContextFiles(dict(kept))
     for kind in _TABLES:
         if kind in options:
-            table = read_table(options[kind], kind, reading)  # type: ignore[literal-required, arg-type]
+            table = read_table(options[kind], kind, reading)  # type: ignore[literal-required]
             files.tables[kind] = table.frame
     _list_stations(files, counted)
     if "gtfs" in options:

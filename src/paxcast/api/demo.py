@@ -41,7 +41,8 @@ def demo(
     write_report(test, folder / "backtest.html", "Simulated city: backtest", simulated=True)
     wmape, coverage, skill = test.scores["overall"].select("wmape", "coverage", "skill").row(0)
     say(
-        f"Backtest, an hour ahead: WMAPE {wmape:.1f}%, {skill:.0f}% less error than the usual day; {coverage:.0f}% inside the 90% interval."
+        f"Backtest, an hour ahead: WMAPE {wmape:.1f}%, {skill:.0f}% less error than the usual day; "
+        f"{coverage:.0f}% inside the 90% interval."
     )
 
     pairs = forecast(folder / "ingested", od=True, config=config, train_capacity=300)
@@ -50,7 +51,6 @@ def demo(
 
     week = forecast(folder / "ingested", "7d", config=config, out=folder / "forecast.xlsx")
     write_report(week, folder / "report.html", "Simulated city: the week ahead", simulated=True)
-    say(
-        f"Forecast the week ahead, with an event and a new line. To do it yourself:\n  paxcast forecast {folder / 'ingested'} --config {config} --horizon 7d"
-    )
+    say("Forecast the week ahead, with an event and a new line. To do it yourself:")
+    say(f"  paxcast forecast {folder / 'ingested'} --config {config} --horizon 7d")
     return folder / "report.html"

@@ -160,7 +160,7 @@ def _annual(
         level=level,
         scenario=None if scenario is None else read_table(scenario, "scenario", reading).frame,
         only=only,
-        counts=slots and slots.table,
+        counts=slots.table if slots else None,
     )
     result.notes[:0] = tables.notes
     return result

@@ -210,7 +210,9 @@ def _with_flows(past: Past, flows: Counts | None, tables: Tables, files: Context
     margins = past.counts.margins()
     flows = flows or (margins.side(0) if delay else margins)
     ended = None if tables.ended is None else _ended(tables.ended, past, files.aliases)
-    return replace(past, delay=delay, flows=flows, margins=margins, stamp=end, ended=ended)
+    return replace(
+        past, delay=delay, flows=flows, margins=margins, stamp="exit" if end == "exit" else "entry", ended=ended
+    )
 
 
 def _ended(trips: pl.DataFrame, past: Past, aliases: dict[str, str]) -> np.ndarray:

@@ -70,7 +70,7 @@ def loads_ahead(
         trips[beside] = _trips_beside(past, forecaster, clock.holding(times[beside]))
     loads = section_loads(
         routes, trips.reshape(-1, size, size), clock.width, stamp=past.stamp, measured_minutes=measured
-    )  # type: ignore[arg-type]
+    )
     wanted = pl.col("time").is_in(stamps(steps.time).implode())
     tables = {
         "loads": loads.section_table(stamps(times), train_capacity).filter(wanted),

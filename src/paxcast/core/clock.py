@@ -22,7 +22,7 @@ def minutes(length: timedelta) -> int:
 
 def moment(value: datetime | date | np.datetime64) -> int:
     """Minutes since 1970 on the wall clock: the form that times take inside paxcast."""
-    return int(np.datetime64(value, "m").astype(np.int64))
+    return int(np.array(value, "datetime64[m]").astype(np.int64))
 
 
 def moments(column: pl.Series) -> np.ndarray:

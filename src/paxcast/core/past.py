@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Past:
     """For OD: the counts by station that are known with no delay."""
     margins: Counts | None = None
     """For OD: the trips from and to each station, under the same delay as the pairs."""
-    stamp: str = "entry"
+    stamp: Literal["entry", "exit"] = "entry"
     ended: np.ndarray | None = None
     """For OD from fare records: entry position, pair, time when known and trips, sorted. Read it with `arrived`."""
 

@@ -56,8 +56,8 @@ def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], 
     shape = (-(-last // clock.slots), clock.slots, size * (len(directions) or size))
     if np.prod(shape, dtype=float) > MOST_CELLS:
         raise DataError(
-            f"{shape[2]:,} series of {shape[0] * shape[1]:,} slots, from {stamp(span[0])} to {stamp(span[1])}, are over "
-            f"the limit of {MOST_CELLS:,} counts. Check for a mistyped date, or give fewer days or wider slots."
+            f"{shape[2]:,} series of {shape[0] * shape[1]:,} slots, from {stamp(span[0])} to {stamp(span[1])}, are "
+            f"over the limit of {MOST_CELLS:,} counts. Check for a mistyped date, or give fewer days or wider slots."
         )
     values = np.full(shape, np.nan, np.float32)
     cells, has_rows = values.reshape(-1), np.zeros((shape[0], size if directions else 1), bool)

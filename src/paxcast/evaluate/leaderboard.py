@@ -24,8 +24,8 @@ def gaps(daily: pl.DataFrame, reference: str) -> pl.DataFrame:
     paired = daily.join(daily.filter(model=reference).select("day", theirs="error"), on="day")
     excess, rows = pl.col("error") - pl.col("theirs"), pl.col("rows")
     gap = excess.sum() / rows.sum()
-    table = paired.sort("model", "day").group_by("model", maintain_order=True)
-    table = table.agg(gap=gap, spread=(excess - gap * rows).std() * pl.len().sqrt() / rows.sum(), days=pl.len())
+    by_model = paired.sort("model", "day").group_by("model", maintain_order=True)
+    table = by_model.agg(gap=gap, spread=(excess - gap * rows).std() * pl.len().sqrt() / rows.sum(), days=pl.len())
     enough = pl.col("days") >= FEWEST_DAYS
     noise = pl.col("spread") * pl.Series(t.ppf(0.975, table["days"].to_numpy().clip(2) - 1))
     verdict = (

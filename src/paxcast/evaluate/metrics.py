@@ -30,5 +30,7 @@ METRICS = {
 def score(rows: pl.DataFrame, *by: str | pl.Expr) -> pl.DataFrame:
     """Every measure for each model and group. `skill` is the percent of the `baseline` column's MAE that is saved."""
     skill = 100 * (1 - _share(_MISS.sum(), (pl.col("baseline") - _ACTUAL).abs().sum()))
-    scored = rows.lazy().drop_nulls("actual").group_by("model", *by).agg(rows=pl.len(), **METRICS, skill=skill).collect()
+    scored = (
+        rows.lazy().drop_nulls("actual").group_by("model", *by).agg(rows=pl.len(), **METRICS, skill=skill).collect()
+    )
     return scored.sort(scored.columns[: 1 + len(by)])

@@ -107,7 +107,7 @@ def _check_history(past: Past) -> None:
     slots = sum((~np.isnan(counts.values[day])).any(1).sum() for day in past.days_with_counts[:30])
     if slots < past.clock.weekly.sum(1).max() / 2:
         raise DataError(
-            f"There is no whole service day of counts before {stamp(past.cutoff)}. Give at least one, and better a week."
+            f"No whole service day is counted before {stamp(past.cutoff)}. Give at least one, and better a week."
         )
 
 

@@ -109,7 +109,7 @@ def grow(
     early = np.where(held_out, np.float32(1e-6 / unit), np.float32(1 / unit))
     rehearsed = 0
 
-    def objective(scores: np.ndarray, _: Any, weight: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def objective(scores: np.ndarray, _: Any, weight: Any, offset: Any) -> tuple[np.ndarray, np.ndarray]:
         slope, curvature = gradients(scores.astype(np.float32) + offset)
         return slope * weight, curvature * weight
 

@@ -100,7 +100,12 @@ def as_json(result: Forecast) -> str:
     def records(table: pl.DataFrame) -> Any:
         return json.loads(table.write_json())
 
-    summary = {"job": result.job, "rows": len(result.table), "level": result.level, "notes": result.notes}
+    summary: dict[str, Any] = {
+        "job": result.job,
+        "rows": len(result.table),
+        "level": result.level,
+        "notes": result.notes,
+    }
     summary |= {"files": [str(path) for path in result.files]}
     if result.scores:
         summary["scores"] = {name: records(table) for name, table in result.scores.items()}
@@ -116,9 +121,8 @@ def text_table(table: pl.DataFrame) -> str:
 
     def cells(column: pl.Series) -> list[str]:
         if column.dtype.is_float():
-            places = (
-                3 if column.name == "r2" else 0 if column.abs().median() is None or column.abs().median() >= 200 else 2
-            )  # type: ignore[operator]
+            large = 2 * (column.abs() >= 200).sum() >= column.count()
+            places = 3 if column.name == "r2" else 0 if large else 2
             return ["" if value is None else f"{value:,.{places}f}" for value in column]
         if column.dtype == pl.Datetime:
             column = column.dt.strftime("%Y-%m-%d %H:%M")

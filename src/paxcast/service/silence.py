@@ -14,7 +14,7 @@ SLOT_SHARE = 0.2
 
 def silent_slots(heard: np.ndarray, usual: np.ndarray, shut: np.ndarray) -> np.ndarray:
     """By slot and station, like the `usual` passengers and the slots that are `shut`. `heard` is by minute too."""
-    anywhere = heard.any(2, keepdims=True) | shut[:, None].all(2, keepdims=True)
+    anywhere = (heard.any(2) | np.all(shut, 1, keepdims=True))[..., None]
     network = _silent(anywhere, np.where(shut, 0, usual).sum(1, keepdims=True), NETWORK_MINUTES, usual.sum(1)[:, None])
     return network | _silent(heard | shut[:, None], usual, STATION_MINUTES, usual)
 

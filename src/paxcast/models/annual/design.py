@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from paxcast.core.errors import DataError
+from paxcast.core.errors import DataError, some_of
 from paxcast.core.forecast import ESTIMATES
-from paxcast.models.annual.panel import some_of
 
 # The day that about 18 days a year exceed, and the 30th busiest hour of the year, which falls on about as busy a day.
 _DESIGN_QUANTILE = 0.95

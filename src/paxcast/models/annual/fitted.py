@@ -9,13 +9,13 @@ from typing import Any, get_type_hints
 import numpy as np
 import polars as pl
 
-from paxcast.core.errors import DataError, OptionError
+from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.baselines import LastYear, Regression, TripleSmoothing
 from paxcast.models.annual.forest import RandomForest
 from paxcast.models.annual.growth import Growth
 from paxcast.models.annual.intervals import estimates
-from paxcast.models.annual.panel import FEWEST_YEARS, Panel, long_table, some_of
+from paxcast.models.annual.panel import FEWEST_YEARS, Panel, long_table
 
 MODELS: dict[str, type[AnnualModel]] = {
     "default": Growth,
@@ -75,7 +75,7 @@ class FittedAnnual:
 
 
 def _flattened(record: object, prefix: str = "") -> dict[str, Any]:
-    state = {}
+    state: dict[str, Any] = {}
     for name, value in vars(record).items():
         if is_dataclass(value):
             state |= _flattened(value, f"{prefix}{name}.")

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from paxcast.core.errors import DataError
+from paxcast.core.errors import DataError, some_of
 from paxcast.core.progress import tracked
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.indicators import complete
-from paxcast.models.annual.panel import Panel, long_table, some_of
+from paxcast.models.annual.panel import Panel, long_table
 from paxcast.models.annual.trees import Trees, grow
 
 SIZES = np.arange(25, 501, 25)

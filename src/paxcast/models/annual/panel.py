@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,8 +108,3 @@ def long_table(axes: dict[str, Any], **arrays: np.ndarray) -> pl.DataFrame:
         for (name, labels), index in zip(axes.items(), cells, strict=True)
     ]
     return pl.DataFrame([*keys, *(pl.Series(name, array.ravel(), nan_to_null=True) for name, array in arrays.items())])
-
-
-def some_of(names: Sequence[object], most: int = 5) -> str:
-    listed = ", ".join(map(str, names[:most]))
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from paxcast.core.errors import DataError
+from paxcast.core.errors import DataError, some_of
 from paxcast.models.annual import series
-from paxcast.models.annual.panel import SOLE_HUB, Panel, indicator_columns, one_row_each, some_of
+from paxcast.models.annual.panel import SOLE_HUB, Panel, indicator_columns, one_row_each
 
 _UNNAMED = "given"
 _OTHER_UNIT = np.log(8)

@@ -225,7 +225,7 @@ class Outlook:
         return features
 
     def _commuters(self, steps: Steps) -> Features:
-        """Commuters and other riders come in their own numbers, so the morning peak foretells the evening's, not noon."""
+        """Commuters come in their own numbers, so the morning peak foretells the evening's, and not noon."""
         weekday, slots = self.profile.weekday(self.today), self.clock.slots
         usual, sides = zeroed(self.profile.usual(weekday)), len(self.history.counts.directions)
         peak = (1 - 1.1 * median(usual) / (usual + 1)).clip(0)

@@ -91,7 +91,8 @@ def gather_lessons(
         columns.append((expected[chosen], actual[chosen], 1 / chance[chosen], day[chosen]))
     if sum(len(matrix) for _, matrix in parts) < 300:
         return None
-    return Lessons(*stacked(parts), *map(np.concatenate, zip(*columns, strict=True)), peers)  # type: ignore[call-arg]
+    expected, actual, weight, day = map(np.concatenate, zip(*columns, strict=True))
+    return Lessons(*stacked(parts), expected, actual, weight, day, peers)
 
 
 def profiles_to_learn_from(

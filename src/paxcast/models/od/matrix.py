@@ -185,7 +185,7 @@ class Destinations:
 
 def normalised(trips: np.ndarray) -> np.ndarray:
     """Each origin's row, in place, as shares."""
-    trips *= divide(np.float32(1), trips.sum(-1, keepdims=True), 0)
+    trips *= divide(np.ones(1, np.float32), trips.sum(-1, keepdims=True), 0)
     return trips
 
 

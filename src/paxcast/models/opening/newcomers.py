@@ -85,7 +85,7 @@ class Newcomers:
                 own += view.knock_on(steps[rows], ours, zeroed(own))
             own[..., view.new] = weight * ours * going + (1 - weight) * zeroed(theirs)
             grid[rows] = own
-            doubts[np.ix_(rows, range(grid.shape[1]), view.new)] = np.sqrt(weight) * our_doubt
+            doubts[np.ix_(rows, np.arange(grid.shape[1]), view.new)] = np.sqrt(weight) * our_doubt
         return doubt
 
 
@@ -155,11 +155,11 @@ class Opening:
         lent, workday = self._lent(self._ordinary(day)), self._lent(self.usual(2))
         leisure = np.minimum(lent, rest) if self.history.calendar.is_workday(self.history.epoch(day))[0] else lent
         lead = ramp.leisure_lead(day - self.opened)
-        # Commuters lag by as much as leaves a workday's total on the ramp.
-        odds = divide(np.minimum(workday, rest).sum((0, 1)), (workday - rest).clip(0).sum((0, 1)), 0)
-        return np.stack([leisure * lead, (lent - leisure) * (1 - (lead - 1) * odds).clip(0.3)]) * ramp.at(
-            day - self.opened
-        )
+        # Commuters lag by as much as leaves a workday's total on the ramp. Where they are few, the lead is less.
+        odds = divide(np.minimum(workday, rest).sum((0, 1)), (workday - rest).clip(0).sum((0, 1)) + 1e-3, 0)
+        lead = 1 + np.minimum(lead - 1, divide(np.full_like(odds, 0.7), odds, 1))
+        parts = np.stack([leisure * lead, (lent - leisure) * (1 - (lead - 1) * odds)])
+        return parts * ramp.at(day - self.opened)
 
     def pseudo(self, day: int) -> np.ndarray:
         """The lenders' day at each new station's size: its pseudo-history, or its forecast before any count."""

@@ -29,14 +29,16 @@ def blend_pairs(
         own, ordinary = steps[rows], zeroed(matrix[rows])
         totals = np.hstack([ordinary.sum(2), ordinary.sum(1)])[:, : gates.counts.series]
         totals[:, :size] = divide(totals[:, :size], complete, 0)
-        totals[totals.any(1, keepdims=True) & ~totals.any(0) & np.isin(np.arange(totals.shape[1]) % size, view.new)] = (
-            np.nan
-        )
+        unknown = ~totals.any(0) & np.isin(np.arange(totals.shape[1]) % size, view.new)
+        totals[totals.any(1, keepdims=True) & unknown] = np.nan
         of_origin = newcomers.blend(gates, own, totals, hands_over)[:, :size]
         leaving, arriving = zeroed(totals[:, :size]) * complete, ordinary.sum(1)
         days, which = np.unique(own.day, return_inverse=True)
         for line in view.lines:
-            arriving[:, view.new[line]] = view.expected(line, days)[0][which, own.slot, 1]
+            expected = view.expected(line, days)[0][which, own.slot]
+            # Entries are known sooner than destinations, so they say how the line is going.
+            going = (leaving[:, view.new[line]].sum(1) + 20) / (expected[:, 0].sum(1) + 20)
+            arriving[:, view.new[line]] = expected[:, 1] * going[:, None]
         arriving *= ~past.counts.closed_stations(own.target)
         gravity = leaving[:, :, None] * arriving[:, None] * _affinity(past, view)
         gravity *= divide(leaving, gravity.sum(2), 0)[..., None]

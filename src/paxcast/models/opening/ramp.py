@@ -67,6 +67,7 @@ def knock_on(network: Network, new: np.ndarray, sizes: np.ndarray) -> tuple[np.n
     near = np.exp(-np.square(metres / TAKEN_METRES) / 2) * old
     lost = TAKEN * near / np.maximum(near.sum(1, keepdims=True), 1)
     stops = np.where(np.isfinite(stops), stops, np.nan_to_num(metres / 1000, posinf=TRIP_STOPS))
-    pull = sizes * np.exp(-stops / TRIP_STOPS) * (stops > 0)
+    # Nobody rides to a station within a walk.
+    pull = sizes * np.exp(-stops / TRIP_STOPS) * (stops > 0) * (1 - near)
     gained = divide(pull, pull.sum(1, keepdims=True), 0) * old * (1 - lost.sum(1, keepdims=True))
     return lost, gained

@@ -53,7 +53,7 @@ def after_earlier_days(
             blurred(part.reshape(len(part), -1), slots).reshape(part.shape) + prior * evidence
             for part in (ours, theirs)
         )
-        factor = np.divide(*around) ** (evidence / (evidence + doubt))  # type: ignore[call-overload]
+        factor = np.divide(*around) ** (evidence / (evidence + doubt))
         pseudo, theirs = pseudo * factor, theirs * factor
     return pseudo
 

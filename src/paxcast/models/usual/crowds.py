@@ -40,7 +40,7 @@ class Crowds:
         if not len(events):
             return None
         extra = np.zeros((clock.slots, history.counts.series), np.float32)
-        for event in events:
+        for event in events.tolist():
             slots = np.flatnonzero(about[:, event])
             # A past crowd includes those of the events that came with it, so crowds that overlap are not added.
             extra[slots] = np.maximum(extra[slots], self._crowd(event, times[slots], today))

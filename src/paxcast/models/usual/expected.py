@@ -59,7 +59,7 @@ class Expectations:
 
     def _day(self, profile: Profile, day: int) -> ExpectedDay:
         calendar = self.special.expected(profile, day)
-        crowd = self.crowds and self.crowds.on(day, min(day, profile.today))
+        crowd = self.crowds.on(day, min(day, profile.today)) if self.crowds else None
         return ExpectedDay(profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar))
 
     def reasons(self, steps: Steps) -> dict[str, np.ndarray]:

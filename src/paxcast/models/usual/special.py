@@ -50,8 +50,8 @@ class SpecialDays:
         echo, working = self.echo(day, profile.today), history.kind(day)[0] == WORKDAY
         if echo is None and working and history.calendar.is_holiday(history.epoch(day))[0]:
             # Seen only at weekends, it is as much quieter than a Sunday as it was then.
-            sunday = day - profile.weekday(day) + profile.rest_weekday
-            if len(earlier := self._measured(self._same_holiday(day), sunday, profile.today)):
+            day_off = day - profile.weekday(day) + profile.rest_weekday
+            if len(earlier := self._measured(self._same_holiday(day), day_off, profile.today)):
                 echo = self._pooled(earlier, day, profile.today)
                 usual, working = profile.usual(profile.rest_weekday), False
         if echo is None:
