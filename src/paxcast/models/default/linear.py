@@ -11,6 +11,7 @@ from paxcast.models.default.features import CONDITIONS
 from paxcast.models.trees import Gradients
 
 _ROWS = 120_000
+_PEAK_MINUTES = (8 * 60, 18 * 60)
 
 
 @dataclass
@@ -26,10 +27,19 @@ class Linear:
 
 def _terms(names: list[str], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ratios = zeroed(matrix[:, [index for index, name in enumerate(names) if name not in CONDITIONS]]).clip(-1, 1)
-    varies = ("expected count", "steps ahead", "direction", "day off", "spread of like days")
-    size, step, direction, off, spread = (matrix[:, names.index(name)] for name in varies)
-    busy = 1 / (1 + 100 * np.exp(-size))
-    return ratios, np.column_stack([np.ones_like(size), busy, 1 / step, direction, off, zeroed(spread).clip(0, 2)])
+
+    def column(name: str) -> np.ndarray:
+        return zeroed(matrix[:, names.index(name)])
+
+    busy = 1 / (1 + 100 * np.exp(-column("expected count")))
+    conditions = [np.ones_like(busy), busy, 1 / column("steps ahead"), column("direction"), column("day off")]
+    conditions.append(column("spread of like days").clip(0, 2))
+    if "last slot" in names:
+        # A large departure lasts where a small one is chance, and each peak has its own riders.
+        conditions.append(3 * np.abs(column("last hours")).clip(0, 0.3))
+        conditions.append(10 * np.abs(column("last half hour, network")).clip(0, 0.1))
+        conditions += [np.exp(-np.square((column("time of day") - peak) / 120)) for peak in _PEAK_MINUTES]
+    return ratios, np.column_stack(conditions)
 
 
 def fit_linear(names: list[str], matrix: np.ndarray, gradients: Gradients, among: np.ndarray, penalty: float) -> Linear:

@@ -16,7 +16,7 @@ from paxcast.models.arrays import filled, zeroed
 from paxcast.models.base import Model
 from paxcast.models.default.denoise import noise
 from paxcast.models.default.features import Features, Outlook
-from paxcast.models.default.lessons import SEASONED_DAYS, YEARS_OF_DAYS, Lessons, describe, gather_lessons
+from paxcast.models.default.lessons import SEASONED_DAYS, Lessons, describe, gather_lessons
 from paxcast.models.default.linear import Linear, fit_linear
 from paxcast.models.default.peers import Peers
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow
@@ -27,9 +27,12 @@ FEWEST_DAYS = 6
 NEAR_MINUTES = 180
 """Within this, the last slots say a good deal about the next."""
 ROWS = 300_000
-PENALTY = {"near": 1e-5, "far": 1e-4}
-SOFTNESS = {"near": 1.0, "far": 0.4}
+DAYS_FOR_ALL_ROUNDS = {"near": 30, "far": 2000}
+PENALTY = {"near": 2e-5, "far": 1e-4}
+SOFTNESS = {"near": 0.7, "far": 0.4}
 """Errors under this many times the noise count as squares, and larger ones as they are."""
+CLEAR_GAIN = {"near": 1.01, "far": 1.002}
+"""A correction is weakened only if that cuts the error on unseen days by this factor."""
 _CELLS_AT_ONCE = 400_000
 
 
@@ -84,7 +87,7 @@ class Default(Model):
             errors = np.array(
                 [zeroed(np.abs(expected[rows] + share * change - actual[rows])).sum() for share in strengths]
             )
-            strength = float(strengths[np.argmax(errors <= 1.002 * errors.min())])
+            strength = float(strengths[np.argmax(errors <= CLEAR_GAIN[name] * errors.min())])
             correction.strength = self.corrections[name].strength = strength
             guesses[rows] = expected[rows] + strength * change
         return early, guesses
@@ -144,10 +147,9 @@ class Default(Model):
         # Few rows cannot fill many leaves.
         settings = self.settings[reach]
         settings = replace(settings, num_leaves=int(np.clip(len(scale) // 1500, 6, settings.num_leaves)))
-        if reach == "far":
-            # Days ahead, a lesson is more a day than a row, and few days cannot bear many rounds.
-            share = np.clip(len(np.unique(lessons.day)) / YEARS_OF_DAYS / 2, 0.2, 1)
-            settings = replace(settings, rounds=max(2, int(share * settings.rounds)))
+        # Trees can tell one day from another, so few days cannot bear many rounds.
+        share = np.clip(len(np.unique(lessons.day)) / DAYS_FOR_ALL_ROUNDS[reach], 0.2, 1)
+        settings = replace(settings, rounds=max(2, int(share * settings.rounds)))
         names, matrix = [*lessons.names, "all ratios together"], np.column_stack([lessons.matrix, start])
         before, after = grow(names, matrix, gradients, settings, held_out, (start, straight))
         return Correction(early, before, lessons.peers), Correction(final, after, lessons.peers)
