@@ -39,6 +39,8 @@ class Calendar:
     """Days that run as another weekday, such as make-up workdays."""
     regional: frozenset[int] = frozenset()
     """The holidays that the rest of the country does not keep."""
+    has_country: bool = False
+    """Whether the public holidays are all listed."""
 
     @cached_property
     def _table(self) -> tuple[int, np.ndarray, np.ndarray]:
@@ -113,7 +115,7 @@ def make_calendar(
         nation = re.split("[-_]", country)[0]
         regional = frozenset(holidays.keys() - _public(nation, years_asked)[0].keys() if nation != country else ())
     midweek = 2
-    calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek), regional)
+    calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek), regional, bool(country))
     for row in own.iter_rows(named=True) if own is not None else ():
         day, name = row["date"].toordinal() - _EPOCH, row.get("name")
         word = (row.get("kind") or "").strip().lower()

@@ -14,7 +14,7 @@ from paxcast.models.usual.profile import Profile
 
 OWN_TRIPS = 6
 """A pair's own usual count gets half the weight at this many trips a slot, and shares smoothed over time the rest."""
-SMOOTH_MINUTES = 60
+SMOOTH_MINUTES = 45
 PAIR_FLOOR = 3
 
 
@@ -55,7 +55,8 @@ class Destinations:
     def usual(self, weekday: int) -> tuple[np.ndarray, np.ndarray]:
         """The usual matrix with strength shared between slots, and the pairs' own means."""
         if weekday not in self._usual:
-            weights = self.profile.weights(weekday)
+            # A pair's counts are mostly chance, so more days help it more than later ones do.
+            weights = np.sqrt(self.profile.weights(weekday))
             if not weights.any():
                 weights = (0.9**self.profile.age).astype(np.float32)
             own = _mean_of_days(self.past.counts.values, self.profile.days, weights).reshape(-1, self.size, self.size)

@@ -103,7 +103,7 @@ class Crowds:
             * np.where((self.name[others] == self.name[event]) & (self.name[event] >= 0), 2, 1)
             * np.where(self.working[others] == self.working[event], 1, 0.3)
             * np.where(weekday_apart, 0.3, 1)
-            * (0.03 + np.exp(-np.square(hours_apart(self.start)) - np.square(hours_apart(self.end))))
+            * (0.3 + np.exp(-np.square(hours_apart(self.start)) - np.square(hours_apart(self.end))))
             * (0.2 * 0.5 ** (days_since / 365) + 0.5 ** (days_since / 45))
         )
 

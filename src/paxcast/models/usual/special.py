@@ -101,7 +101,9 @@ class SpecialDays:
         if listed and len(by_holiday):
             return self._pooled(by_holiday, day, today)
         by_date = [self._measured(days, day, today) for days in self._same_date(day)[: 1 if listed else None]]
-        # One year alone may have been a storm, so away from any holiday it must have been far off to count.
+        # One year alone may have been a storm. Away from any holiday it counts only if it was far off, and if
+        # there is no list of public holidays, which would have had it.
+        by_date = [days for days in by_date if len(days) > 1 or listed or not calendar.has_country]
         readings = [
             (days, doubt) for days, doubt in ((by_holiday, 0.05), *((days, 0.2) for days in by_date)) if len(days)
         ]
