@@ -38,6 +38,7 @@ class Growth(AnnualModel):
     gap: np.ndarray  # hub, 1
     shared_drift: np.ndarray  # 1, 1
     own_drift: np.ndarray  # hub, 1
+    momentum: np.ndarray  # hub, 1: what the last year's own surprise goes on to add
     echo: np.ndarray  # 1: the further share of an indicator's effect that comes in later years
     drivers: Drivers
 
@@ -64,7 +65,7 @@ class Growth(AnnualModel):
         shared_drift = prior + trust * (series.recent_mean(shared, _FADE) - prior)
         own, noise = series.recent_mean(rest - shared, _OWN_FADE), _variance(rest - shared)
         own_drift = (own - np.median(own)) * _trust((noise + np.median(noise)) / 2, rest, _HUB_SPREAD**2)
-        return cls(clean.level, clean.gap, shared_drift, own_drift, echo, drivers)
+        return cls(clean.level, clean.gap, shared_drift, own_drift, _momentum(rest - shared), echo, drivers)
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
         horizon, effects = given.shape[1], self.drivers.effects()
@@ -81,6 +82,7 @@ class Growth(AnnualModel):
             + np.cumsum((pushed + lasting) * since_last, axis=1)[:, -horizon:]
             + (self.shared_drift - lasting) * series.damped(steps, _SHARED_DAMPING)
             + self.own_drift * series.damped(steps, _OWN_DAMPING)
+            + self.momentum
             + self.gap * _SHOCK_LEFT_EACH_YEAR ** series.years_ahead(past.volume, horizon)
         )
 
@@ -112,6 +114,15 @@ def _echo(rest: np.ndarray, delayed: np.ndarray) -> np.ndarray:
     x, y = (np.nan_to_num(part - series.recent_mean(part, 1)) for part in (delayed, rest))
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
     return np.array([(x * y).sum() / ((x * x).sum() + ((y * y).mean() + 1e-6) / _ECHO_SPREAD**2)])
+
+
+def _momentum(own: np.ndarray) -> np.ndarray:
+    """A good year tends to be followed by another, as far as all hubs' years show."""
+    surprise = np.nan_to_num(own - series.recent_mean(own, 1))
+    # Taking out each hub's mean lowers the correlation by about one over the years.
+    carried = (surprise[:, 1:] * surprise[:, :-1]).sum() / (np.square(surprise).sum() + 1e-9) + 1 / own.shape[1]
+    carried = np.clip(carried, -0.5, 0.5) * len(own) / (len(own) + 3)
+    return surprise[:, -1:] * carried / (1 - carried)
 
 
 def _variance(values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,9 @@ from paxcast.models.surroundings import PLACE_METRES, surroundings
 TREES = 200
 MOST_LENDERS = 20
 NEAR_METRES = 2500
+BY_WAYS = (1, 1.35, 1, 1.35, 1.65)
+"""A station's level over a like one's, by the ways out of it. A young network has too few termini and interchanges
+to learn this from."""
 
 
 @dataclass
@@ -80,6 +83,8 @@ def find_loans(network: Network, old: np.ndarray, new: np.ndarray, days: np.ndar
     if informed.any() and len(old) >= 5:
         x = filled(known, median(known[old]))
         x = (x - x[old].mean(0)) / x[old].std(0)
+        lift = np.log(np.take(BY_WAYS, network.linked.sum(1), mode="clip"))
+        level = level - lift[old]
         smooth, smooth_left_out = _kriging(network, x, old, new, level)
         by_shape = 0.5 * _forest(x[old], shape, x[new], 1)[0] + 0.5 * divide(
             smooth.clip(0), smooth.clip(0).sum(1, keepdims=True), 0
@@ -88,6 +93,7 @@ def find_loans(network: Network, old: np.ndarray, new: np.ndarray, days: np.ndar
         forest, forest_left_out = _forest(x[old], level, x[new], 2)
         middle = [weighted_median(level, row) for row in forest]
         sizes[informed] = np.mean([forest @ level, middle, level.mean() + smooth @ (level - level.mean())], 0)[informed]
+        sizes[informed] += lift[new][informed]
         doubts[informed] = max(0.3, np.std((forest_left_out + smooth_left_out) / 2 - level))
     weights = weights * alike
     names = network.stations["station"].to_numpy()[old]
