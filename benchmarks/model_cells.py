@@ -13,12 +13,12 @@ import polars as pl
 import paxcast
 from paxcast.core.atomic import replacing
 
-EPOCHS = 5
+EPOCHS = 10
 """The cap for networks, but for the comparison with ResLSTM and on the Yellow Line, where they have their own."""
 NETWORKS = ("mtl-stnn", "stnn", "mtl-cnn-lstm", "cnn-lstm", "cnn", "mtl-lstm", "lstm-attention", "lstm", "gru")
 SIMPLE = ("usual-day", "last-week")
 OWN = ("default", "best")
-CHRONOS_STATIONS, CHRONOS_CUTOFFS, CHRONOS_REHEARSALS = 8, 11, 4
+CHRONOS_STATIONS, CHRONOS_CUTOFFS, CHRONOS_REHEARSALS = 12, 17, 4
 ARIMA_STATIONS = 20
 
 
