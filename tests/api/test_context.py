@@ -52,6 +52,13 @@ def test_each_odd_date_gets_its_own_strength(years, country):
     assert strengths == pytest.approx([1, 0.3, 0.5, 1], abs=0.06)
 
 
+def test_one_years_storm_is_not_forecast_again():
+    table = flows(365 + 130, minutes=1440)
+    stormy = scaled(table, on(130) | on(131), 0.3)
+    plain, result = (paxcast.forecast(data, 3, country="GB").table["mean"] for data in (table, stormy))
+    assert result.to_numpy() == pytest.approx(plain.to_numpy(), rel=0.03)
+
+
 def test_a_year_of_totals_add_up_and_are_tighter_than_their_parts(years):
     stations = pl.DataFrame({"station": list("ABC"), "line": ["red", "red|blue", "blue"]})
     result = paxcast.forecast(years, "1y", stations=stations)

@@ -1,4 +1,4 @@
-"""A blend of the default's trees and of small networks, weighted on validation days."""
+"""A blend of models that err in different ways, weighted on validation days."""
 
 from __future__ import annotations
 
@@ -7,25 +7,35 @@ import polars as pl
 
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import zeroed
+from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.base import Model
 from paxcast.models.default.model import NEAR_MINUTES, Default
 from paxcast.models.forecaster import rehearsal_steps
 from paxcast.models.neural.perceptron import Perceptron
+from paxcast.models.neural.stnn import MtlCnnLstm
 from paxcast.models.od.model import Shares
 from paxcast.models.settings import Training
+from paxcast.models.spread import occasions
 
-PRIOR_DAYS = 2
+PRIOR_DAYS = 4
 """Equal weights count as this many validation days."""
+PICKS = 20
+WINDOWS = "mtl-cnn-lstm"
+
+
+class ShortMemory(Default):
+    """The default on a usual day that is mostly the last three like days."""
+
+    memory = 0.3
 
 
 class Best(Model):
     def __init__(self, settings: Training | None = None) -> None:
         super().__init__()
         self.settings = settings or Training(epochs=7, patience=3, units=64, learning_rate=0.004, weight_decay=0.2)
-        self.members: list[Model] = []
-        self.shares = np.full(2, 0.5)
-        """The networks' weight, in the next hours and later."""
+        self.members: dict[str, Model] = {}
+        self.weights = np.zeros((2, 0), np.float32)
+        """In the next hours and later, by member."""
 
     def fit(self, past: Past, reach: int) -> None:
         if len(steps := rehearsal_steps(past, reach)):
@@ -33,47 +43,68 @@ class Best(Model):
         else:
             for member in self._gather(past):
                 member.fit(past, reach)
-            self.notes = self.members[0].notes
+            self.notes = self.members["default"].notes
 
     def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
-        trees, networks = (member.rehearse(past, reach, steps) for member in self._gather(past))
-        misses, later = trees - past.counts.at(steps.target), _later(steps)
+        guesses = self._side_by_side(
+            past, steps, [member.rehearse(past, reach, steps) for member in self._gather(past)]
+        )
+        misses, later = zeroed(guesses - past.counts.at(steps.target)), _later(steps)
         for index in np.unique(later):
-            rows = later == index
-            found = best_share(misses[rows], (networks - trees)[rows], 2 if past.counts.pairs else 1)
-            days = len(np.unique(steps.day[rows]))
-            self.shares[index] = (days * found + PRIOR_DAYS / 2) / (days + PRIOR_DAYS)
-        self.notes = self.members[0].notes
-        return self._blend(steps, trees, networks)
+            found = best_weights(misses[:, later == index], 2 if past.counts.pairs else 1)
+            days = len(np.unique(steps.day[later == index]))
+            self.weights[index] = (days * found + PRIOR_DAYS * self.weights[index]) / (days + PRIOR_DAYS)
+        self.notes = self.members["default"].notes
+        return self._blend(steps, guesses)
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        return self._blend(steps, *(member.predict(past, steps) for member in self.members))
+        guesses = [member.predict(past, steps) for member in self.members.values()]
+        return self._blend(steps, self._side_by_side(past, steps, guesses))
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
-        return self.members[0].reasons(past, steps)
+        return self.members["default"].reasons(past, steps)
 
     def details(self) -> dict[str, pl.DataFrame]:
-        blend = pl.DataFrame({"reach": ["near", "far"], "trees": 1 - self.shares, "networks": self.shares})
-        return self.members[0].details() | {"blend": blend}
+        blend = pl.DataFrame({"reach": ["near", "far"], **dict(zip(self.members, self.weights.T, strict=True))})
+        return self.members["default"].details() | {"blend": blend}
 
     def _gather(self, past: Past) -> list[Model]:
         networks = Perceptron(self.settings, (past.flows or past.counts).series)
-        self.members = [Default(), networks]
         if past.counts.pairs:
             shares = Shares()
             shares.entries = networks
-            self.members = [Shares(), shares]
-        return self.members
+            self.members = {"default": Shares(), "perceptrons": shares}
+        else:
+            windows = MtlCnnLstm(Training(epochs=3 * self.settings.epochs, seed=self.settings.seed))
+            self.members = {"default": Default(), "short memory": ShortMemory(), "perceptrons": networks}
+            self.members |= {} if past.clock.daily else {WINDOWS: windows}
+        self.weights = np.full((2, len(self.members)), 1 / len(self.members), np.float32)
+        return list(self.members.values())
 
-    def _blend(self, steps: Steps, trees: np.ndarray, networks: np.ndarray) -> np.ndarray:
-        return trees + self.shares.astype(np.float32)[_later(steps), None] * (networks - trees)
+    def _side_by_side(self, past: Past, steps: Steps, guesses: list[np.ndarray]) -> np.ndarray:
+        """By member, step and series. The window network knows no holidays, events or closures, so it serves only in
+        the next hours of an ordinary day, and the default stands in for it elsewhere."""
+        if WINDOWS in self.members:
+            default, windows = guesses[0], guesses[-1]
+            ordinary = (occasions(past, steps) < 2) & (_later(steps) == 0)[:, None]
+            ordinary &= np.abs(divide(windows - default, default + 20)) < 0.5
+            guesses[-1] = np.where(ordinary, windows, default)
+        return np.array([filled(guess, guesses[0]) for guess in guesses], np.float32)
+
+    def _blend(self, steps: Steps, guesses: np.ndarray) -> np.ndarray:
+        return (self.weights[_later(steps)].T[..., None] * guesses).sum(0)
 
 
 def _later(steps: Steps) -> np.ndarray:
     return (steps.step * steps.clock.width > NEAR_MINUTES).astype(int)
 
 
-def best_share(misses: np.ndarray, change: np.ndarray, power: int) -> float:
-    """How much of `change` leaves the least error. Where it makes no difference, half."""
-    shares = np.array(sorted(np.linspace(0, 1, 21), key=lambda share: abs(share - 0.5)))
-    return float(shares[np.argmin([zeroed(np.abs(misses + share * change) ** power).sum() for share in shares])])
+def best_weights(misses: np.ndarray, power: int) -> np.ndarray:
+    """Add whichever member most lowers the error of the mean, again and again. Ties go to the one picked least."""
+    picked, total = np.zeros(len(misses)), np.zeros_like(misses[0])
+    for _ in range(PICKS):
+        errors = np.array([(np.abs(total + miss) ** power).sum(dtype=float) for miss in misses])
+        best = np.lexsort((picked, errors))[0]
+        picked[best] += 1
+        total += misses[best]
+    return picked / PICKS

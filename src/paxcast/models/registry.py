@@ -29,7 +29,7 @@ def _network(description: str, kind: str, od: bool = False) -> Entry:
 
 MODELS = {
     "default": Entry("The expected day times a learned correction.", "default.model:Default", "od.model:Shares"),
-    "best": Entry("The default blended with small networks. Slower.", "best:Best", "best:Best", _TORCH),
+    "best": Entry("The default blended with three unlike models. Slower.", "best:Best", "best:Best", _TORCH),
     "od-lightgbm": Entry("One LightGBM over all pairs, as published.", od="od.boosted_pairs:ODLightGBM"),
     "usual-day": Entry("The mean of the last days of the same kind.", "baselines:UsualDay", "baselines:UsualDay"),
     "last-week": Entry("The same slot a week before.", "baselines:LastWeek", "baselines:LastWeek"),

@@ -55,6 +55,7 @@ class Default(Model):
 
     outlook: ClassVar[type[Outlook]] = Outlook
     rows: ClassVar[int] = ROWS
+    memory: ClassVar[float] = 1
 
     def __init__(self, near: Boosting | None = None, far: Boosting | None = None) -> None:
         super().__init__()
@@ -93,10 +94,10 @@ class Default(Model):
         return early, guesses
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        return self._predict(Expectations(past, self.responses), steps)[1]
+        return self._predict(self._expectations(past), steps)[1]
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
-        return Expectations(past, self.responses).reasons(steps)
+        return self._expectations(past).reasons(steps)
 
     def details(self) -> dict[str, pl.DataFrame]:
         tables = [
@@ -105,13 +106,16 @@ class Default(Model):
         ]
         return {"importance": pl.concat(tables)} if tables else {}
 
+    def _expectations(self, past: Past) -> Expectations:
+        return Expectations(past, self.responses, self.memory)
+
     def _learn(self, past: Past, reach: int, held_from: int) -> tuple[dict[str, Correction], Expectations]:
         """Fit, and return the corrections as they were before they saw the days from `held_from` on."""
         days = len(past.days_with_counts)
         self.responses, self.corrections, self.notes = learn_responses(past), {}, []
         self.seasoned = days >= SEASONED_DAYS
         self.near_steps = 0 if past.clock.daily else max(1, NEAR_MINUTES // past.clock.width)
-        expectations, early = Expectations(past, self.responses), {}
+        expectations, early = self._expectations(past), {}
         spans = {"near": (1, min(reach, self.near_steps)), "far": (self.near_steps + 1, reach)}
         for name, span in spans.items():
             if span[0] > span[1]:

@@ -43,8 +43,8 @@ class ExpectedDay:
 
 
 class Expectations:
-    def __init__(self, past: Past, responses: Responses) -> None:
-        self.history = History(past)
+    def __init__(self, past: Past, responses: Responses, memory: float = 1) -> None:
+        self.history = History(past, memory)
         self.responses = responses
         self.special = SpecialDays(self.history)
         self._weekly_profile = lru_cache(max(2, 200_000 // (past.clock.slots * past.counts.series)))(

@@ -17,8 +17,9 @@ CROWD_MINUTES = 180
 class History:
     """Everything here is of one day alone, so a forecast that reads only days before its cutoff cannot leak."""
 
-    def __init__(self, past: Past) -> None:
-        self.past = past
+    def __init__(self, past: Past, memory: float = 1) -> None:
+        """With less `memory`, the usual day leans on the last like days, whatever their weekday."""
+        self.past, self.memory = past, memory
         self.counts = past.counts
         self.clock = past.clock
         self.calendar = past.context.calendar

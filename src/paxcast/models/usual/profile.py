@@ -58,11 +58,12 @@ class Profile:
         order = np.argsort(self.age[like], kind="stable")
         since = np.empty(len(like))
         since[order] = np.cumsum(plain[order]) - plain[order]
-        weight = FADE[kind] ** since * plain
+        memory = self.history.memory
+        weight = FADE[kind] ** (since / memory) * plain
         if kind == WORKDAY:
             eve = (min(calendar.weekend) - 1) % 7
-            weight *= np.where(self.weekdays[like] == weekday, SAME_WEEKDAY, 1)
-            weight *= np.where((self.weekdays[like] == eve) == (weekday == eve), 1, EVE_APART)
+            weight *= np.where(self.weekdays[like] == weekday, SAME_WEEKDAY**memory, 1)
+            weight *= np.where((self.weekdays[like] == eve) == (weekday == eve), 1, EVE_APART**memory)
         weights = np.zeros(len(self.days), np.float32)
         weights[like] = weight
         weights[np.argsort(-weights, kind="stable")[LIKE_DAYS:]] = 0
