@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+import polars as pl
+
 from paxcast.api.backtest import backtest
 from paxcast.api.forecast import forecast
 from paxcast.api.ingest import ingest
@@ -31,7 +33,7 @@ def demo(
     with replacing(config) as scratch:
         scratch.write_text("".join(f'{name} = "{paths[name].name}"\n' for name in _CONTEXT))
     with replacing(folder / "trips.parquet") as scratch:
-        city.trips().write_parquet(scratch)
+        _as_exported(city.trips()).write_parquet(scratch)
     say(f"Simulated a city of {stations} stations for {days} days. None of it is real.")
 
     ledger = ingest(folder / "trips.parquet", folder / "ingested", replace=True).cleaning
@@ -54,3 +56,10 @@ def demo(
     say("Forecast the week ahead, with an event and a new line. To do it yourself:")
     say(f"  paxcast forecast {folder / 'ingested'} --config {config} --horizon 7d")
     return folder / "report.html"
+
+
+def _as_exported(trips: pl.DataFrame) -> pl.DataFrame:
+    """With the faults of a real export: some exits lost, and some rows sent twice."""
+    whole = pl.int_range(pl.len()) % 250 > 0
+    trips = trips.with_columns(pl.when(whole).then(pl.col("exit_station", "exit_time")))
+    return pl.concat([trips, trips.gather_every(997)])

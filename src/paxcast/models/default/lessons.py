@@ -19,6 +19,7 @@ from paxcast.models.usual.profile import Profile
 SEASONED_DAYS = 90
 YEARS_OF_DAYS = 1000
 FOLDS = 3
+FEWEST_ROWS = 60_000
 
 
 @dataclass
@@ -63,6 +64,8 @@ def gather_lessons(
     clock, series = past.clock, past.counts.series
     seasoned = len(past.days_with_counts) >= SEASONED_DAYS
     days = teaching_days(past, int(np.clip(6e6 / (clock.slots * series), 40, 500)))
+    # A small network has few counts, and little is learned from forecasting each of them many times.
+    rows = min(rows, max(FEWEST_ROWS, int(rows / 200_000 * len(days) * clock.slots * series)))
     size = min(max(3 * rows // series, 1500), 40_000)
     steps = sample_steps(clock, days, reach, size, past.today * clock.slots)
     steps = steps[np.isin(steps.day, past.days_with_counts)]

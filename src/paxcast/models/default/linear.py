@@ -52,7 +52,9 @@ def fit_linear(names: list[str], matrix: np.ndarray, gradients: Gradients, among
     for _ in range(2 if len(rows) else 0):
         slope, curvature = (part[rows] for part in gradients(scores))
         ridge = (penalty + 1 / len(rows)) * curvature.sum()
-        hessian = (design.T * curvature) @ design + ridge * np.eye(len(slopes))
+        # A matrix times its own transpose takes half the work of any other product.
+        weighted = design * np.sqrt(curvature, dtype=np.float32)[:, None]
+        hessian = weighted.T @ weighted + ridge * np.eye(len(slopes))
         slopes -= np.linalg.solve(hessian, design.T @ slope + ridge * slopes)
         scores[rows] = design @ slopes
     return Linear(names, slopes.reshape(ratios.shape[1], -1))
