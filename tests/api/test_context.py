@@ -59,6 +59,20 @@ def test_one_years_storm_is_not_forecast_again():
     assert result.to_numpy() == pytest.approx(plain.to_numpy(), rel=0.03)
 
 
+def test_a_country_goes_by_its_name_too():
+    tables = (
+        paxcast.forecast(flows(4, start=datetime(2024, 5, 2)), country=name).table for name in ("united kingdom", "GB")
+    )
+    assert_frame_equal(first := next(tables), next(tables))
+    assert first["calendar"].sum() < 0
+
+
+def test_a_past_holiday_does_not_widen_an_ordinary_days_total():
+    table, calendar = scaled(flows(28), on(16), 0.3), pl.DataFrame({"date": [at(16).date()]})
+    network = paxcast.forecast(table, calendar=calendar).details["totals"].filter(scope="network", period="day")
+    assert (network["upper"] / network["lower"]).max() < 1.06
+
+
 def test_a_year_of_totals_add_up_and_are_tighter_than_their_parts(years):
     stations = pl.DataFrame({"station": list("ABC"), "line": ["red", "red|blue", "blue"]})
     result = paxcast.forecast(years, "1y", stations=stations)

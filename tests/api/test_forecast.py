@@ -55,7 +55,7 @@ def test_last_week_is_last_week():
 
 def test_scores_match_sql():
     duckdb = pytest.importorskip("duckdb")
-    result = paxcast.backtest(flows(16), 3, start="2024-04-13", model=["last-week", "usual-day"])
+    result = paxcast.backtest(flows(16), 3, start="2024-04-13", model="last-week, usual-day")
     assert list(result.scores) == ["overall", "step", "station", "direction", "hours", "day_type"]
     plain = duckdb.from_arrow(result.table.to_arrow()).query(
         "rows",

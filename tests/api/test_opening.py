@@ -100,6 +100,11 @@ def test_the_planner_sets_the_level_and_the_day():
     assert result.details["new_stations"]["expected_daily"].item() == 20_000
 
 
+def test_a_list_of_the_new_stations_alone_is_enough():
+    table, stations = flows(14, names="ABCDE"), listing(opened=date(2024, 4, 15))
+    assert_frame_equal(*(paxcast.forecast(table, stations=part).table for part in (stations, stations.tail(1))))
+
+
 def test_a_stated_land_use_picks_the_lenders():
     table = scaled(flows(14, names="ABCDE"), pl.col("station").is_in(["A", "B"]) & (pl.col("time").dt.hour() < 12), 0.1)
     stations = pl.DataFrame({"station": list("ABCDEN"), "land_use": ["office"] * 2 + ["residential"] * 3 + ["Office"]})

@@ -111,9 +111,13 @@ def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:
     present = {files.aliases.get(name, name) for name in counted}
     uncounted = set(listed["station"]) - present - files.aliases.keys()
     if not present & set(listed["station"]):
+        if "opened" in listed.columns and not listed["opened"].has_nulls() and len(listed) < len(present):
+            # A list of the new stations alone.
+            files.stations = sorted(present | uncounted)
+            return
         raise DataError(
             f"No station in --stations has counts: {nearest_names(uncounted, sorted(present), 3)}. "
-            "Use the names of the data, or give them in an alias column."
+            "Use the names of the data, or give them in an alias column. If all are new, give each an opened date."
         )
     files.stations = sorted(present | uncounted)
     if unlisted := present - set(listed["station"]):

@@ -127,8 +127,15 @@ def saved_model(model: Choice) -> SavedModel | None:
 
 def names_and_saved(models: Choice | Sequence[Choice]) -> tuple[list[str], list[SavedModel]]:
     given = [models] if isinstance(models, Choice) else list({str(model): model for model in models}.values())
+    given = [name for model in given for name in _apart(model)]
     found = [(model, saved_model(model)) for model in given]
     return [str(model) for model, saved in found if not saved], [saved for _, saved in found if saved]
+
+
+def _apart(model: Choice) -> Sequence[Choice]:
+    """Names may come as one list with commas."""
+    names = [name.strip() for name in str(model).split(",")]
+    return names if isinstance(model, str) and set(names) <= MODELS.keys() else [model]
 
 
 def load_for(

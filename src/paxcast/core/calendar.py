@@ -137,12 +137,13 @@ def _public(country: str, years: range) -> tuple[dict[int, str], set[int], tuple
     import holidays
 
     nation, _, region = country.strip().upper().replace("_", "-").partition("-")
+    nation = nation if len(nation) <= 3 else nation.title().replace(" ", "")
     try:
         # One language, whatever the machine's locale, so that a holiday keeps its name from year to year.
         known = holidays.country_holidays(nation, subdiv=region or None, years=years, language="en_US")
     except NotImplementedError as error:
         raise OptionError(
-            f"--country {country} is not known. Give an ISO code such as CN or US-NY, or list the days in --calendar."
+            f"--country {country} is not known. Give a name or code such as CN or US-NY, or the days in --calendar."
         ) from error
     except ValueError as error:
         raise DataError(f"No holidays of {country} for these years ({error}). List them in --calendar.") from error

@@ -13,13 +13,15 @@ import polars as pl
 
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, zeroed
-from paxcast.models.spread import FLOOR, OCCASIONS, normal_bound, occasions
+from paxcast.models.arrays import divide, median, zeroed
+from paxcast.models.spread import FLOOR, normal_bound, occasions
 from paxcast.models.usual.expected import Expectations, Responses
 from paxcast.models.usual.profile import Profile
 
 UNTRIED = 0.15
 """The error of a total, in logs, where the history is too short to measure any."""
+OCCASION_DOUBT = (0, 0, 0.12, 0.15)
+"""The further error, in logs, at or beside a holiday and at an event. They are too few to measure."""
 
 
 def totals(past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level: float) -> pl.DataFrame:
@@ -31,16 +33,14 @@ def totals(past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level:
     days, day = np.unique(steps.day, return_inverse=True)
     starts = np.searchsorted(day, np.arange(len(days)))
     names, members = _members(past)
-    special = np.where(occasions(past, steps) >= 2, OCCASIONS["event"] - 1, 0)
-    by_day, doubtful, unusual = (
-        np.add.reduceat(part.astype(float), starts) @ members for part in (mean, mean * doubt, mean * special)
-    )
+    doubt = np.hypot(doubt, np.take(OCCASION_DOUBT, occasions(past, steps)))
+    by_day, doubtful = (np.add.reduceat(part.astype(float), starts) @ members for part in (mean, mean * doubt))
     seen, expected = (part @ members for part in _rehearsal(past, steps, days))
     dates = pl.Series(past.clock.first_day + days, dtype=pl.Int32).cast(pl.Date)
     slots, tables = np.bincount(day), []
     for period, first in (("day", np.arange(len(days))), ("month", dates.dt.truncate("1mo").arg_unique().to_numpy())):
-        total, doubts, extra = (np.add.reduceat(part, first.astype(int)) for part in (by_day, doubtful, unusual))
-        width = _widths(seen, expected, first.astype(int), names, level) * (1 + divide(extra, total, 0))
+        total, doubts = (np.add.reduceat(part, first.astype(int)) for part in (by_day, doubtful))
+        width = _widths(seen, expected, first.astype(int), names, level)
         width = np.hypot(width, normal_bound(level) * divide(doubts, total, 0)) * (total > 0)
         row, member = np.divmod(np.arange(total.size), total.shape[1])
         tables.append(
@@ -79,6 +79,7 @@ def _rehearsal(past: Past, steps: Steps, days: np.ndarray) -> tuple[np.ndarray, 
     """Seen and expected sums over the forecast's own slots, by earlier cutoff, day ahead and series."""
     expectations = Expectations(replace(past, context=replace(past.context, weather=None)), Responses())
     counted, ahead = past.days_with_counts, days - past.today
+    ordinary = counted[np.minimum(*past.context.calendar.to_holiday(past.clock.first_day + counted)) > 1]
     cells = past.clock.slots * past.counts.series
     candidates = counted[min(28, max(2, len(counted) // 3)) :]
     roomy = candidates[candidates + ahead[-1] < past.today]
@@ -89,7 +90,7 @@ def _rehearsal(past: Past, steps: Steps, days: np.ndarray) -> tuple[np.ndarray, 
     slots = [steps.slot[steps.day == day] for day in days]
     for row, today in enumerate(todays.tolist()):
         profile = Profile(expectations.history, today)
-        for column in np.flatnonzero(np.isin(today + ahead, counted)):
+        for column in np.flatnonzero(np.isin(today + ahead, ordinary)):
             day = today + int(ahead[column])
             both = np.stack([past.counts.values[day], expectations.day(profile, day).total])[:, slots[column]]
             sums[:, row, column] = zeroed(both + 0 * both[::-1]).sum(1)
@@ -104,7 +105,7 @@ def _widths(seen: np.ndarray, expected: np.ndarray, first: np.ndarray, names: pl
     error = np.where(expected > 0, np.abs(np.log((seen + FLOOR) / (expected + FLOOR))), np.nan)
     tries = (~np.isnan(error)).sum(0)
     # Each member's own typical error, with the tails of its whole scope, since one member has too few tries for those.
-    typical = divide(zeroed(np.minimum(error, 1)).sum(0), tries)
+    typical = divide(zeroed(np.minimum(error, 4 * median(error))).sum(0), tries)
     widths = np.full(typical.shape, np.nan)
     for scope in names["scope"].unique():
         own = (names["scope"] == scope).to_numpy()

@@ -41,9 +41,8 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
         for name, table in result.scores.items():
             group = table.columns[1]
             if name in ("station", "hub") and len(table) > _SHOWN:
-                tables[f"The five {name}s with the most error"] = table.sort(
-                    "mae", descending=True, nulls_last=True
-                ).head(5)
+                best = table.filter(model=result.scores["overall"]["model"][0])
+                tables[f"The five {name}s with the most error"] = best.sort("mae", descending=True, nulls_last=True)[:5]
             elif name != "overall" and table[group].n_unique() > 1:
                 values = table[group].unique(maintain_order=True)
                 some = values.gather_every(-(-len(values) // 8))
@@ -53,9 +52,14 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
         columns = pl.selectors.by_name(
             "hub", "scenario", "year", "median", "lower", "upper", "design_day", "peak_hour", require_all=False
         )
-        return {"Passengers a year": _some_years(result.table).select(columns).head(4 * _SHOWN)}
+        table = _some_years(result.table).select(columns).head(4 * _SHOWN)
+        return {"Passengers a year": table.drop("hub") if result.table["hub"].n_unique() == 1 else table}
     totals = result.details["totals"].filter(scope="network")
     period = "day" if totals["start"].n_unique() <= 15 else "month"
+    # The last minutes of the data's own day are no day of the forecast.
+    totals = totals.filter(period=period).filter(
+        (pl.col("start").rank("dense") > 1) | (pl.col("mean") >= 0.01 * pl.max("mean"))
+    )
     names = _SERIES[result.job]
     busiest = (
         result.table.top_k(2000, by="mean")
@@ -63,9 +67,7 @@ def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
         .unique(names, keep="first", maintain_order=True)
     )
     tables = {
-        f"The whole network, by {period}": totals.filter(period=period).select(
-            "start", "direction", "slots", "mean", "lower", "upper"
-        ),
+        f"The whole network, by {period}": totals.select("start", "direction", "slots", "mean", "lower", "upper"),
         "Busiest slots": busiest.select(*names, "time", "median", "lower", "upper", "usual").head(5),
     }
     if "loads" in result.details:

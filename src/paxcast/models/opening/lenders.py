@@ -30,6 +30,11 @@ class Loan:
     """The standard deviation of the log of `size`."""
 
 
+def blind_doubt(levels: np.ndarray) -> float:
+    """About a station of which nothing is known, from how the logs of the old ones' levels scatter."""
+    return max(0.9, 1.8 * float(np.median(np.abs(levels - np.median(levels)))))
+
+
 def hops(network: Network) -> np.ndarray:
     """Stops between all the stations; infinite where no links join them."""
     from scipy.sparse.csgraph import shortest_path
@@ -79,7 +84,7 @@ def find_loans(network: Network, old: np.ndarray, new: np.ndarray, days: np.ndar
     known = known[:, (filled(known[old], median(known[old])).std(0) > 1e-9) & ~np.isnan(known[new]).all(0)]
     informed = ~np.isnan(known[new]).all(1) if known.size else np.zeros(len(new), bool)
     weights, sizes = np.full((len(new), len(old)), 1 / len(old)), np.zeros(len(new))
-    doubts = np.full(len(new), max(0.9, 1.2 * level.std()))
+    doubts = np.full(len(new), blind_doubt(level))
     if informed.any() and len(old) >= 5:
         x = filled(known, median(known[old]))
         x = (x - x[old].mean(0)) / x[old].std(0)

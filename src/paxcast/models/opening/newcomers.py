@@ -12,7 +12,7 @@ from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.opening.kinds import stated_likeness
-from paxcast.models.opening.lenders import Loan, find_loans
+from paxcast.models.opening.lenders import Loan, blind_doubt, find_loans
 from paxcast.models.opening.ramp import PRIOR_START, RAMP_DOUBT, Ramp, knock_on, learn_ramp
 from paxcast.models.opening.updating import (
     DAY_DOUBT,
@@ -100,7 +100,8 @@ class Opening:
         self.clock, self.network = self.history.clock, self.history.past.context.network
         young = is_young(self.history, today) | unknown
         self.new = np.flatnonzero(young)
-        self.old = np.flatnonzero(~young & (self.sizes > 0)) if len(self.new) else self.new
+        # A station with only test taps has nothing to lend.
+        self.old = np.flatnonzero(~young & (self.sizes > 0.01 * self.sizes.mean())) if len(self.new) else self.new
         self.needed = len(self.old) > 0
         self._pseudo = cache(self._parts)
         self.opened = (self.network.epoch_days("opened") - self.clock.first_day)[self.new]
@@ -130,7 +131,7 @@ class Opening:
     def loans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights by old and new station, then each new station's mature workday and the doubt about it."""
         names, sizes = self.history.counts.stations, self.sizes[self.old]
-        unknown = Loan({}, 1, max(0.9, 1.2 * float(np.log(sizes).std())))
+        unknown = Loan({}, 1, blind_doubt(np.log(sizes)))
         loans = [self.newcomers.loans.get(names[station], unknown) for station in self.new]
         weights = np.array([[loan.lenders.get(names[old], 1e-9) for loan in loans] for old in self.old])
         planned = self.network.numbers("expected_daily")[self.new]
