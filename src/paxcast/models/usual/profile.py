@@ -38,6 +38,7 @@ class Profile:
         self.holiday = history.calendar.is_holiday(history.epoch(self.days))
         self.weekdays = np.where(self.holiday, self.rest_weekday, history.calendar.weekday(history.epoch(self.days)))
         self.kinds = history.calendar.kinds[self.weekdays]
+        self._weights: dict[int, np.ndarray] = {}
         self._usual: dict[int, np.ndarray] = {}
         self.expected: dict[int, Any] = {}
         """The expected days made from this profile, kept for as long as it is."""
@@ -51,6 +52,11 @@ class Profile:
 
     def weights(self, weekday: int) -> np.ndarray:
         """Of each day of the pool, for the usual day of that weekday."""
+        if weekday not in self._weights:
+            self._weights[weekday] = self._weigh(weekday)
+        return self._weights[weekday]
+
+    def _weigh(self, weekday: int) -> np.ndarray:
         calendar = self.history.calendar
         kind = calendar.kinds[weekday]
         like = np.flatnonzero(self.kinds == kind)
