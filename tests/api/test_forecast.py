@@ -191,6 +191,10 @@ ROWS = "".join(f"A,2024-04-0{day} 0{hour}:00,5\n" for day in (1, 2, 3) for hour 
         ("station,inflow\nA,5\n", [], "time"),
         (HEAD + ROWS + "A,2024-04-04 07:00,-5\n", [], "negative"),
         (HEAD + ROWS + "A,2024-04-02 08:00,6\n", [], "'A' has two different counts for 2024-04-02 08:00"),
+        (HEAD + ROWS + ROWS.replace("A", "B") + ROWS.replace("A", "C") + "A,2042-04-04 07:00,5\n", [], "1 row at 2042"),
+        pytest.param(
+            HEAD + "".join(f"S{n},2024-04-0{n % 3 + 1},5\n" for n in range(10_001)), [], "10,000 stations", id="many"
+        ),
         (HEAD + ROWS, ["--from", "2025-01-01"], "outside the data, which runs from 2024-04-01"),
         (HEAD + ROWS, ["--from", "2024-04-03", "--to", "2024-04-03"], "exclusive"),
         (HEAD + ROWS, ["--from", "soon"], "not a date"),

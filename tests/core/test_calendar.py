@@ -44,5 +44,5 @@ def test_a_friday_weekend_is_seen_in_the_counts():
 
 
 def test_an_unknown_country_is_refused():
-    with pytest.raises(paxcast.OptionError, match="ISO code"):
+    with pytest.raises(paxcast.OptionError, match="name or code"):
         paxcast.forecast(flows(3), country="Atlantis")

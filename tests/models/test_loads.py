@@ -105,7 +105,7 @@ def test_a_footpath_is_a_change_and_no_section():
 def test_trips_with_no_path_are_reported():
     routes = route(network(red=("ABCD", 2)), "ABCDE")
     loads = section_loads(routes, one_flow(2, "E", "A"), 10)
-    assert routes.unreachable().height == 8
+    assert np.isinf(routes.minutes).sum() == 8
     assert (routes.minutes[4, 0], routes.transfers[4, 0]) == (np.inf, -1)
     assert loads.unrouted.tolist() == [0, 0, 100, 0, 0, 0]
     assert "links at: E" in loads.notes[0]

@@ -8,6 +8,7 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 from paxcast.core.errors import DataError, OptionError
 from paxcast.read import Reading, read_data, sheets
@@ -344,3 +345,15 @@ def test_hubs_may_run_down_or_across(text):
 def test_indicators_without_passengers_are_refused():
     with pytest.raises(DataError, match="--column passengers=NAME"):
         read("year,gdp,population\n2001,1,3\n2002,2,4\n")
+
+
+def test_a_large_text_file_reads_as_a_small_one_and_a_huge_one_is_refused(tmp_path, monkeypatch):
+    rows = [f" S{n % 7} ;{1 + n // 168:02}.03.2024;{n // 7 % 24}:00;{'1.250,0' if n % 5 else ''}" for n in range(3000)]
+    (tmp_path / "in.csv").write_text("\n".join(["Station;Date;Hour;Entries", *rows, "", "Total;;;9"]))
+    small = read_data(tmp_path / "in.csv").table
+    monkeypatch.setattr("paxcast.read.sheets._LARGE_ROWS", 100)
+    assert_frame_equal(read_data(tmp_path / "in.csv").table, small, check_dtypes=False)
+    assert small["inflow"].sum() == 2400 * 1250
+    monkeypatch.setattr("paxcast.read.sheets.MOST_CELLS", 10_000)
+    with pytest.raises(DataError, match="over 10,000 cells"):
+        read_data(tmp_path / "in.csv")

@@ -15,7 +15,7 @@ import paxcast
 from paxcast.ingest.key import card_key
 from paxcast.ingest.records import Records
 from paxcast.ingest.rules import Rules
-from paxcast.read.records import read_records
+from paxcast.read.records import open_records
 from paxcast.service.batches import MOST_BYTES
 from paxcast.service.cards import Cards
 
@@ -57,7 +57,9 @@ def test_trips_do_not_depend_on_which_batch_a_tap_is_in(rows):
     for batch in sorted({tap[4] for tap in rows}):
         own = [(c, s, at(6, minute), "entry" if enters else "exit") for c, s, minute, enters, b in rows if b == batch]
         frame = pl.DataFrame(own, ["card", "station", "time", "direction"], orient="row")
-        change = cards.change(cards.renamed(Records.of(read_records(frame, 1))))
+        (file,), _ = open_records(frame, None)
+        read = pl.concat(file.normalise(batch, 1) for batch in file.sheet.batches())
+        change = cards.change(cards.renamed(Records.of(read.with_columns(file=pl.lit(0, pl.UInt32)))))
         cards.add(change.records)
         for *key, trips in change.tallies["od"].iter_rows():
             found[tuple(key)] = found.get(tuple(key), 0) + trips

@@ -47,11 +47,12 @@ def likely_renames(counts: Counts) -> pl.DataFrame:
     used = daily > 0
     first, last = used.argmax(0), len(days) - 1 - used[::-1].argmax(0)
     share = daily.sum(0) / np.maximum(used.T @ daily.sum(1), 1)
-    handover = (np.abs(first - last[:, None] - 1) <= 1) & (first > first[:, None]) & (last[:, None] < last)
-    apart = np.abs(np.log((share + 1e-9) / (share[:, None] + 1e-9)))
-    apart[~handover | ~used.any(0) | ~used.any(0)[:, None]] = np.inf
-    old = np.flatnonzero(apart.min(1) < 0.5)
-    new = apart.argmin(1)[old]
+    stops, starts = (np.flatnonzero(used.any(0) & ends) for ends in (last < len(days) - 1, first > 0))
+    handover = np.abs(first[starts] - last[stops, None] - 1) <= 1
+    handover &= (first[starts] > first[stops, None]) & (last[starts] > last[stops, None])
+    apart = np.where(handover, np.abs(np.log(share[starts] / share[stops, None])), np.inf)
+    near = apart.min(1, initial=np.inf) < 0.5
+    old, new = stops[near], starts[apart[near].argmin(1)] if near.any() else starts[:0]
     names = pl.Series(counts.stations)
     dates = pl.Series(counts.clock.first_day + days[first[new]], dtype=pl.Int32).cast(pl.Date)
     return pl.DataFrame({"old": names.gather(old), "new": names.gather(new), "date": dates})

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import ServiceClock, moments, stamp
+from paxcast.core.clock import DAY, ServiceClock, moments, stamp
 from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.errors import DataError
 
 MOST_CELLS = 2_000_000_000
+MOST_STATIONS = 10_000
+STRAY_DAYS = 28
 _ROWS_AT_ONCE = 2_000_000
 
 
@@ -24,15 +26,35 @@ def count_columns(table: pl.DataFrame) -> list[str]:
 
 
 def station_names(table: pl.DataFrame) -> set[str]:
-    return {name for column in name_columns(table) for name in table[column].unique()}
+    names = {name for column in name_columns(table) for name in table[column].unique().head(MOST_STATIONS + 1)}
+    if len(names) > MOST_STATIONS:
+        raise DataError(
+            f"The data has over {MOST_STATIONS:,} stations, which is the limit. Split it by region or, if the wrong "
+            "column was taken, name the right one with --column station=NAME."
+        )
+    return names
 
 
 def network_totals(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The sorted distinct times of the table, and all the passengers at each."""
     passengers = pl.sum_horizontal(pl.col(count_columns(table)).cast(pl.Float64).fill_nan(None)).sum().alias("all")
-    parts = [part.group_by("time").agg(passengers) for part in table.iter_slices(_ROWS_AT_ONCE)]
-    totals = pl.concat(parts).group_by(pl.col("time").dt.truncate("1m")).agg(pl.col("all").sum()).sort("time")
-    return moments(totals["time"]), totals["all"].to_numpy()
+    parts = [part.group_by("time").agg(passengers, rows=pl.len()) for part in table.iter_slices(_ROWS_AT_ONCE)]
+    totals = pl.concat(parts).group_by(pl.col("time").dt.truncate("1m")).sum().sort("time")
+    times = moments(totals["time"])
+    _refuse_stray_dates(times, totals["rows"].to_numpy())
+    return times, totals["all"].to_numpy()
+
+
+def _refuse_stray_dates(times: np.ndarray, rows: np.ndarray) -> None:
+    """A few rows far from all the others are a slip, which would move the whole forecast to their date."""
+    gaps = np.flatnonzero(np.diff(times) > STRAY_DAYS * DAY) + 1
+    busiest = np.bincount(np.unique(times // DAY, return_inverse=True)[1], rows).max()
+    for stray in (slice(0, gaps[0]), slice(gaps[-1], None)) if len(gaps) else ():
+        if (count := rows[stray].sum()) <= max(3, busiest / 1000) and count < busiest / 4:
+            raise DataError(
+                f"The data has {count} row{'s' * int(count > 1)} at {stamp(int(times[stray][0]))}, over {STRAY_DAYS} "
+                "days from all the others. Correct the date, or remove the row."
+            )
 
 
 def joined_by_alias(table: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:

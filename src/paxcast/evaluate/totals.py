@@ -7,6 +7,7 @@ of the same total, over the same stretch of days ahead, in expected days remade 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,7 +36,10 @@ def totals(past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level:
     names, members = _members(past)
     doubt = np.hypot(doubt, np.take(OCCASION_DOUBT, occasions(past, steps)))
     by_day, doubtful = (np.add.reduceat(part.astype(float), starts) @ members for part in (mean, mean * doubt))
-    seen, expected = (part @ members for part in _rehearsal(past, steps, days))
+    seen, expected = (
+        (part.reshape(-1, part.shape[2]) @ members).reshape(*part.shape[:2], len(names))
+        for part in _rehearsal(past, steps, days)
+    )
     dates = pl.Series(past.clock.first_day + days, dtype=pl.Int32).cast(pl.Date)
     slots, tables = np.bincount(day), []
     for period, first in (("day", np.arange(len(days))), ("month", dates.dt.truncate("1mo").arg_unique().to_numpy())):
@@ -57,14 +61,16 @@ def totals(past: Past, steps: Steps, mean: np.ndarray, doubt: np.ndarray, level:
     return pl.concat(tables)
 
 
-def _members(past: Past) -> tuple[pl.DataFrame, np.ndarray]:
+def _members(past: Past) -> tuple[pl.DataFrame, Any]:
     """What is summed, and which series each sum holds. An interchange counts in full on each of its lines."""
+    from scipy import sparse
+
     counts, network = past.counts, past.context.network
     lines = network.lines
     line_names = lines["line"].unique(maintain_order=True)
     on_line = np.zeros((len(network), len(line_names)))
     on_line[network.index(lines["station"]), lines["line"].rle_id().to_numpy()] = 1
-    members = np.hstack([np.ones((len(network), 1)), on_line, np.eye(len(network))])
+    members = sparse.hstack([np.ones((len(network), 1)), on_line, sparse.eye_array(len(network))])
     names = pl.DataFrame(
         {
             "scope": ["network"] + ["line"] * len(line_names) + ["station"] * len(network),
@@ -72,7 +78,7 @@ def _members(past: Past) -> tuple[pl.DataFrame, np.ndarray]:
         }
     )
     sides = [names.with_columns(direction=pl.lit(direction)) for direction in counts.directions]
-    return pl.concat(sides), np.kron(np.eye(len(sides)), members)
+    return pl.concat(sides), sparse.block_diag([members] * len(sides), "csc")
 
 
 def _rehearsal(past: Past, steps: Steps, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

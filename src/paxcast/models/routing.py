@@ -48,12 +48,6 @@ class Routes:
     """From the entry gate to the start of the leg."""
     notes: list[str]
 
-    def unreachable(self) -> pl.DataFrame:
-        """origin, destination: the pairs that no path joins."""
-        names = pl.Series(self.stations, dtype=pl.String)
-        origin, destination = np.nonzero(np.isinf(self.minutes))
-        return pl.DataFrame({"origin": names.gather(origin), "destination": names.gather(destination)})
-
     def journey_minutes(self, measured: np.ndarray | None = None) -> np.ndarray:
         """Gate to gate for each pair: as measured, where that is a number above zero, or else as routed."""
         routed = np.where(np.isinf(self.minutes), 0, self.minutes)

@@ -188,13 +188,3 @@ def open_records(source: Source, reading: Reading | None = None) -> tuple[list[R
             "paxcast forecast. If its rows are single trips or taps, name the card with --column card=NAME."
         )
     return [RecordFile(sheet, layout, settled) for sheet, layout in sheets], notes
-
-
-def read_records(source: Source, key: int, reading: Reading | None = None) -> pl.DataFrame:
-    """A small source whole, in the columns of `RECORDS`, with `file` numbering its files."""
-    files, _ = open_records(source, reading)
-    return pl.concat(
-        file.normalise(batch, key).with_columns(file=pl.lit(number, pl.UInt32))
-        for number, file in enumerate(files)
-        for batch in file.sheet.batches()
-    )

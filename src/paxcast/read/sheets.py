@@ -35,6 +35,7 @@ INGESTED = ".paxcast"
 HEAD_ROWS = 2000
 BATCH_ROWS = 250_000
 BLOCK_BYTES = 12 << 20
+MOST_CELLS = 400_000_000
 _SAMPLE_BYTES = 1 << 16
 _LARGE_ROWS = 1_000_000
 _TEXT, _PARQUET, _WORKBOOK = (".csv", ".tsv", ".txt", ".gz"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
@@ -66,7 +67,20 @@ class Sheet:
         """Every row. Typed text is trimmed, and loses its empty rows, footnotes and repeated headers."""
         if self.whole:
             return self.whole()
-        table = pl.concat([self.head.clear(), *self.batches()])
+        parts, rows = [self._tidied(self.head.clear())], 0
+        for batch in self.batches():
+            if rows <= _LARGE_ROWS < rows + len(batch):
+                parts = list(map(_compact, parts))
+            rows += len(batch)
+            if rows * len(self.columns) > MOST_CELLS:
+                raise DataError(
+                    f"{self.label} has over {MOST_CELLS:,} cells, the most that is read from text. "
+                    "Give fewer days, or save it as Parquet."
+                )
+            parts.append(_compact(self._tidied(batch)) if rows > _LARGE_ROWS else self._tidied(batch))
+        return pl.concat(parts)
+
+    def _tidied(self, table: pl.DataFrame) -> pl.DataFrame:
         table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         if EXTRA in table.columns:
             if len(long := table.drop_nulls(EXTRA)):
@@ -83,6 +97,11 @@ class Sheet:
         )
         footnote = (filled == 1) & cells[0].str.contains(_PROSE).fill_null(False) & (len(cells) > 1)
         return table.filter(filled > 0, ~header_again, ~footnote)
+
+
+def _compact(table: pl.DataFrame) -> pl.DataFrame:
+    """Names, times and counts all repeat, so a large table keeps each text once."""
+    return table.with_columns(pl.col(pl.String).cast(pl.Categorical))
 
 
 def open_sheets(source: Source, reading: Reading, *, may_be_empty: bool = False) -> list[Sheet]:

@@ -10,7 +10,7 @@ from paxcast.core.past import Past
 from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps, sample_steps
 from paxcast.models.default.features import OF_WHOLE_DAYS, Features, Outlook
-from paxcast.models.default.peers import Peers, find_peers, lagged_products
+from paxcast.models.default.peers import Peers, find_peers
 from paxcast.models.trees import as_matrix, stacked
 from paxcast.models.usual.expected import Expectations
 from paxcast.models.usual.history import History
@@ -72,7 +72,7 @@ def gather_lessons(
     profiles = profiles_to_learn_from(expectations.history, steps, reach[1] if near else 0)
     groups = [(kind(expectations, profile, seasoned), own) for profile, own in profiles]
     del profiles
-    peers, peers_of_fold = _peers(groups, series) if near else (None, [None] * FOLDS)
+    peers, peers_of_fold = _peers(groups, expectations.history) if near else (None, [None] * FOLDS)
     weather = past.context.weather
     hindsight = weather is not None and weather["issued"].is_not_null().any()
     random, share = np.random.default_rng(0), rows / max(1, len(steps) * series)
@@ -115,11 +115,7 @@ def profiles_to_learn_from(
     return [(profile, own) for profile, own in groups if len(profile.days) and len(own)]
 
 
-def _peers(groups: list[tuple[Outlook, Steps]], series: int) -> tuple[Peers, list[Peers]]:
-    """From all the days, and for each fold of days from the others: peers found on a day fit it too well."""
-    folds = [
-        lagged_products([outlook.departures for outlook, _ in groups[-90:] if outlook.today % FOLDS == fold], series)
-        for fold in range(FOLDS)
-    ]
-    whole = np.sum(folds, 0)
-    return find_peers(whole), [find_peers(whole - fold) for fold in folds]
+def _peers(groups: list[tuple[Outlook, Steps]], history: History) -> tuple[Peers, list[Peers]]:
+    latest = [outlook for outlook, _ in groups[-90:]]
+    folds = [[outlook.departures for outlook in latest if outlook.today % FOLDS == fold] for fold in range(FOLDS)]
+    return find_peers(folds, np.nansum(history.totals[-90:], 0))

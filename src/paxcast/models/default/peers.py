@@ -13,6 +13,8 @@ from paxcast.models.default.denoise import noise
 from paxcast.models.default.features import Features, Outlook
 
 MOST_PEERS = 16
+MOST_LEADERS = 1024
+"""Peers are sought among this many of the busiest series, or the work would grow with the square of the series."""
 _NAMES = ("stations that move with it", "stations that lead it by one slot", "stations that lead it by two slots")
 
 
@@ -37,19 +39,28 @@ class Peers:
         return {name: move * noise(expected) / (expected + 5) for name, move in zip(_NAMES, moves, strict=True)}
 
 
-def lagged_products(days: Sequence[np.ndarray], series: int) -> np.ndarray:
-    """By lag, leader and follower. These add up over days."""
-    products = np.zeros((len(_NAMES), series, series), np.float32)
-    for lag, product in enumerate(products if days else ()):
-        product += np.vstack([day[: max(0, len(day) - lag)] for day in days]).T @ np.vstack([day[lag:] for day in days])
-    return products
+def find_peers(folds: Sequence[Sequence[np.ndarray]], sizes: np.ndarray) -> tuple[Peers, list[Peers]]:
+    """From all the days' departures, and for each fold of days from the others: peers fit their own days too well."""
+    leaders = np.sort(np.argsort(-sizes, kind="stable")[:MOST_LEADERS])
+    products = np.zeros((len(folds), len(_NAMES), len(leaders), len(sizes)), np.float32)
+    squares = np.zeros((len(folds), len(sizes)), np.float32)
+    for days, of_fold, square in zip(folds, products, squares, strict=True):
+        for lag, product in enumerate(of_fold if days else ()):
+            leading = np.vstack([day[: max(0, len(day) - lag), leaders] for day in days])
+            product += leading.T @ np.vstack([day[lag:] for day in days])
+        square += sum(np.square(day).sum(0) for day in days)
+    whole, square = products.sum(0), squares.sum(0)
+    left_out = [_strongest(whole - part, square - own, leaders) for part, own in zip(products, squares, strict=True)]
+    return _strongest(whole, square, leaders), left_out
 
 
-def find_peers(products: np.ndarray) -> Peers:
-    size = np.sqrt(np.diag(products[0])) + 1e-6
-    correlation = products / size / size[:, None] * (1 - np.eye(len(size), dtype=np.float32))
-    most = min(MOST_PEERS, len(size))
-    series = np.argpartition(-np.abs(correlation), most - 1, axis=1)[:, :most]
-    strongest = np.take_along_axis(correlation, series, 1)
+def _strongest(products: np.ndarray, squares: np.ndarray, leaders: np.ndarray) -> Peers:
+    """`products` is by lag, leader and follower."""
+    size = np.sqrt(squares.clip(0)) + 1e-6
+    correlation = products / size / size[leaders, None]
+    correlation[:, np.arange(len(leaders)), leaders] = 0
+    most = min(MOST_PEERS, len(leaders))
+    chosen = np.argpartition(-np.abs(correlation), most - 1, axis=1)[:, :most]
+    strongest = np.take_along_axis(correlation, chosen, 1)
     weights = np.sign(strongest) * strongest**4
-    return Peers(series.astype(np.int32), weights / (np.abs(weights).sum(1, keepdims=True) + 1e-12))
+    return Peers(leaders[chosen].astype(np.int32), weights / (np.abs(weights).sum(1, keepdims=True) + 1e-12))
