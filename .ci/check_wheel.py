@@ -61,7 +61,7 @@ def check_base(folder: Path) -> None:
 
 
 def check_extra(folder: Path, extra: str) -> None:
-    alone = Environment(folder, f"paxcast[{extra}] @ git+{ROOT.as_uri()}")
+    alone = Environment(folder, f"paxcast[{extra}] @ git+file://localhost{ROOT}")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     started = []
