@@ -14,6 +14,7 @@ from toy import flows, on, rate, scaled, total
 
 import paxcast
 from paxcast.cli.main import main
+from paxcast.models.baselines import UsualDay
 
 ESTIMATES = ["mean", "median", "lower", "upper"]
 MODELS = ["default", "usual-day", "last-week"]
@@ -240,3 +241,8 @@ def test_the_demo_runs_end_to_end_and_spares_other_files(tmp_path):
     report = paxcast.demo(tmp_path / "demo", days=9, stations=12, say=lambda line: None)
     assert "simulated" in report.read_text().lower()
     assert run("demo", "--out", tmp_path).exit_code == 1
+
+
+def test_a_model_that_guesses_below_zero_still_gives_sound_bounds(monkeypatch):
+    monkeypatch.setattr(UsualDay, "predict", lambda _, past, steps: np.resize([-9.0, 200], (len(steps), 6)))
+    assert_sound(paxcast.backtest(flows(14), model="usual-day").table)

@@ -43,7 +43,7 @@ class Forecaster:
         _check_history(past)
         steps, gates = rehearsal_steps(past, reach), past.by_station()
         if len(steps):
-            guesses = model.rehearse(past, reach, steps)
+            guesses = model.rehearse(past, reach, steps).clip(0)
             # New stations have a doubt of their own.
             guesses[:, past.counts.by_series(is_young(History(gates), gates.today))] = np.nan
             spread = Spread.measured(past, steps, guesses, past.counts.at(steps.target))
