@@ -25,7 +25,7 @@ def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> flo
 
 def main(folder: Path) -> None:
     flows, stations = pl.read_parquet(folder / "flows.parquet"), folder / "stations.csv"
-    listed = pl.read_csv(stations, schema_overrides={"station": pl.String}, try_parse_dates=True).drop_nulls("opened")
+    listed = pl.read_csv(stations, schema_overrides={"station": pl.String, "opened": pl.Date}).drop_nulls("opened")
     openings = {row["station"]: datetime.combine(row["opened"], time()) for row in listed.sort("opened").to_dicts()}
     shares = {station: first_week_share(flows, station, opened) for station, opened in openings.items()}
     print("first week over mature level:", {station: round(share, 2) for station, share in shares.items()})

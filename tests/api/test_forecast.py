@@ -86,6 +86,15 @@ def test_names_that_look_alike_stay_apart(tmp_path):
     assert np.divide(sizes, sizes[0]) == pytest.approx([1, 2, 3], rel=0.01)
 
 
+@pytest.mark.parametrize("slip", ["PARK LANE", "Park  lane.", "Ｐark Lane"])
+def test_a_name_typed_another_way_is_the_same_station(slip):
+    table = flows(8, names=["Park Lane", "a1", "A1"])
+    typed = table.with_columns(station=pl.when(on(7), station="Park Lane").then(pl.lit(slip)).otherwise("station"))
+    result = paxcast.forecast(typed, 2)
+    assert_frame_equal(result.table, paxcast.forecast(table, 2).table)
+    assert result.table["station"].n_unique() == 3 and any(slip in note for note in result.notes)
+
+
 def test_an_alias_joins_a_renamed_station_and_without_one_the_rename_is_named():
     table = flows(20, names=["A", "B", "New"])
     old = (pl.col("station") == "New") & (pl.col("time") < datetime(2024, 4, 15))

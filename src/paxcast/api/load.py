@@ -16,12 +16,12 @@ from paxcast.core.checks import last_slot_is_partial, likely_renames
 from paxcast.core.clock import DAY, ServiceClock, minutes, moment, moments, stamp, stamps
 from paxcast.core.context import Context
 from paxcast.core.counts import Counts
-from paxcast.core.errors import DataError, OptionError
+from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.hours import infer_clock, infer_weekend, slot_width, with_planned_hours
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration, parse_hours, parse_time_of_day, spell
-from paxcast.core.tabulate import joined_by_alias, network_totals, station_names, tabulate
+from paxcast.core.tabulate import joined_by_alias, network_totals, other_spellings, station_names, tabulate
 
 When = str | date | datetime
 NARROWEST_SLOT = 5
@@ -66,8 +66,14 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
     if tables.timezone:
         options = {"timezone": tables.timezone, **options}
     counted = station_names(table if flows is None else flows)
-    counted |= set(like.stations if like else ())
+    spellings = other_spellings(table if flows is None else flows, like.stations if like else ())
+    counted = (counted | set(like.stations if like else ())) - spellings.keys()
     files = read_context(options, reading_of(options), counted, like.tables if like else {})
+    if spellings:
+        files.aliases |= {name: files.aliases.get(usual, usual) for name, usual in spellings.items()}
+        files.notes.append(
+            f"Read as one station: {some_of([f'{one!r} and {two!r}' for one, two in spellings.items()])}."
+        )
     if files.aliases:
         table = joined_by_alias(table, files.aliases)
         flows = None if flows is None else joined_by_alias(flows, files.aliases)
