@@ -1,6 +1,6 @@
 """Chicago's four openings, before each opened and week by week: openings.py DATA
 
-The ramp-up prior comes from these same openings, so each is scored with a prior from the other three.
+The priors of level and ramp-up come from these same openings, so each is scored with priors from the other three.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from datetime import datetime, time, timedelta
 from pathlib import Path
+from statistics import geometric_mean
 
 import polars as pl
 
@@ -23,6 +24,16 @@ def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> flo
     return share.filter(age.is_between(0, 6))["share"].mean() / share.filter(age.is_between(180, 544))["share"].mean()
 
 
+def mature_share(flows: pl.DataFrame, station: str, opened: datetime, context: dict) -> float:
+    """The station's mean workday in the year from half a year on, over what the stations like it had."""
+    ramp.LATECOMER = 1
+    before = flows.filter(pl.col("time").is_between(opened - timedelta(365), opened, "left"))
+    new = paxcast.forecast(before, 1, model="usual-day", **context).details["new_stations"].filter(station=station)
+    age = (pl.col("time") - opened).dt.total_days()
+    mature = flows.filter(age.is_between(180, 544), pl.col("time").dt.weekday() < 6, station=station)
+    return mature["inflow"].mean() / new["expected_daily"].item()
+
+
 def main(folder: Path) -> None:
     flows, stations = pl.read_parquet(folder / "flows.parquet"), folder / "stations.csv"
     listed = pl.read_csv(stations, schema_overrides={"station": pl.String, "opened": pl.Date}).drop_nulls("opened")
@@ -30,7 +41,10 @@ def main(folder: Path) -> None:
     shares = {station: first_week_share(flows, station, opened) for station, opened in openings.items()}
     print("first week over mature level:", {station: round(share, 2) for station, share in shares.items()})
     context = {"country": "US-IL", "stations": stations, "bus_stops": folder / "bus_stops.csv"}
+    levels = {station: mature_share(flows, station, opened, context) for station, opened in openings.items()}
+    print("mature level over like stations':", {station: round(level, 2) for station, level in levels.items()})
     for station, opened in openings.items():
+        ramp.LATECOMER = geometric_mean(level for other, level in levels.items() if other != station) ** 0.5
         ramp.PRIOR_START = (sum(shares.values()) - shares[station]) / (len(shares) - 1)
         # Four years hold the earlier openings that there are to learn from, and keep the fits short.
         data = flows.filter(pl.col("time") > opened - timedelta(4 * 365))

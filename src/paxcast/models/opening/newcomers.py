@@ -135,7 +135,10 @@ class Opening:
         loans = [self.newcomers.loans.get(names[station], unknown) for station in self.new]
         weights = np.array([[loan.lenders.get(names[old], 1e-9) for loan in loans] for old in self.old])
         planned = self.network.numbers("expected_daily")[self.new]
-        mature = np.where(np.isnan(planned), np.median(sizes) * np.array([loan.size for loan in loans]), planned)
+        like = np.median(sizes) * np.array([loan.size for loan in loans])
+        mature = np.where(
+            np.isnan(planned), like * np.where(self.opened > 0, self.newcomers.ramp.latecomer, 1), planned
+        )
         return (
             weights / weights.sum(0),
             mature,

@@ -13,6 +13,9 @@ from paxcast.models.usual.history import History
 
 PRIOR_START = 0.55
 """The first week over the mature level, in the mean of Chicago's four openings from 2001 to 2015."""
+LATECOMER = 0.61
+"""A new station's mature level over that of the old ones like it, since the best sites are built first. This is the
+square root of what those four openings reached, as they were all infill stations of one city."""
 RAMP_DAYS = 110
 RAMP_DOUBT = 0.45
 LEISURE_LEAD = 1.2
@@ -29,6 +32,7 @@ class Ramp:
     start: float
     openings: int = 0
     """How many earlier openings it was learned from."""
+    latecomer: float = LATECOMER
 
     def at(self, days_open: np.ndarray) -> np.ndarray:
         """The share of the mature level; 1 where the opening day is not known."""
@@ -53,7 +57,7 @@ def learn_ramp(history: History) -> Ramp:
             soon, then = np.exp(-np.array([7, later + 28]) / RAMP_DAYS)
             ratio = np.clip(early / late, 0.15, 1.3)
             starts.append(1 - (1 - ratio) / (soon - ratio * then))
-    return Ramp(float(np.clip(np.mean([PRIOR_START, *starts]), 0.1, 1.3)), len(starts))
+    return Ramp(float(np.clip(np.mean([PRIOR_START, *starts]), 0.1, 1.3)), len(starts), LATECOMER)
 
 
 def knock_on(network: Network, new: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
