@@ -40,6 +40,20 @@ def test_the_default_follows_the_day_as_it_goes():
     assert paxcast.backtest(table, 1).scores["overall"]["skill"].item() > 30
 
 
+def test_a_stations_weekly_habit_is_kept():
+    evening = (pl.col("station") == "C") & pl.col("time").dt.hour().is_between(16, 19)
+    table = scaled(flows(25), evening & (pl.col("time").dt.weekday() == 5), 2.5)
+    plain, result = (total(paxcast.forecast(data), evening) for data in (flows(25), table))
+    assert result / plain == pytest.approx(2.5, rel=0.07)
+
+
+def test_a_surge_of_a_size_never_seen_is_followed():
+    table = flows(23).filter(pl.col("time") < datetime(2024, 4, 23, 14))
+    surge = scaled(table, (pl.col("station") == "C") & (pl.col("time") >= datetime(2024, 4, 23, 11)), 3)
+    plain, result = (total(paxcast.forecast(data, 1), station="C") for data in (table, surge))
+    assert 1.8 < result / plain < 3.2
+
+
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("level", [60, 90])
 def test_intervals_hold_as_often_as_they_say(model, level):

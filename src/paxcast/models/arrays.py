@@ -51,6 +51,16 @@ def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ordered, np.argmax(running >= running[-1] / 2, 0)[None], 0)[0]
 
 
+def agreed(values: np.ndarray) -> np.ndarray:
+    """Over the first axis: the one nearest zero if all have one sign, and zero if not."""
+    return np.where(values.min(0) > 0, values.min(0), np.minimum(values.max(0), 0))
+
+
+def noise(expected: np.ndarray) -> np.ndarray:
+    """About how far a count strays from what was expected."""
+    return np.sqrt(1 + 1.5 * expected + np.square(0.06 * expected))
+
+
 def log_ratio(seen: np.ndarray, usual: np.ndarray, floor: float = 10) -> np.ndarray:
     """The floor keeps small counts from swinging it."""
     return np.log((seen + floor) / (usual + floor))

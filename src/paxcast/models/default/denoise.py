@@ -4,14 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from paxcast.models.arrays import blurred, filled, zeroed
+from paxcast.models.arrays import blurred, filled, noise, zeroed
 
 COMMON_SHAPES = 4
-
-
-def noise(expected: np.ndarray) -> np.ndarray:
-    """About how far a count strays from what was expected."""
-    return np.sqrt(1 + 1.5 * expected + np.square(0.06 * expected))
 
 
 def denoised(usual: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -9,17 +9,19 @@ import numpy as np
 
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import (
+    agreed,
     divide,
     faded,
     filled,
     log_ratio,
     mean,
     median,
+    noise,
     smoothed,
     weighted_mean,
     zeroed,
 )
-from paxcast.models.default.denoise import denoised, noise
+from paxcast.models.default.denoise import denoised
 from paxcast.models.usual.expected import Expectations, ExpectedDay
 from paxcast.models.usual.profile import Profile
 
@@ -28,6 +30,8 @@ Features = dict[str, np.ndarray]
 
 SEASON_YEARS = 4
 NIGHT = 120
+SURGE = "lasting surge"
+"""A third of the share by which both of the last two slots were off, if that is far beyond chance."""
 CONDITIONS = frozenset(
     {"expected count", "time of day", "steps ahead", "direction", "weekday", "day off", "peak share", "day of the year"}
     | {"days since a holiday", "days until a holiday", "spread of like days", "how far the fine pattern recurs"}
@@ -251,7 +255,13 @@ class Outlook:
         departures = np.vstack([np.zeros((3, seen.shape[1]), np.float32), self.departures])
         in_noise = self._echoes(steps) | {f"departure {lag} slots ago": departures[last + 1 - lag] for lag in (1, 2, 3)}
         in_noise["departures of the last hours"] = 0.15 * faded(self.departures.clip(-2, 2), 0.85)[last - 2]
+        excess, due = (
+            np.array([seen[last] - usual[last], seen[last - 1] - usual[last - 1]]),
+            usual[np.array([last, last - 1])],
+        )
+        clear = 1 - np.exp(-np.square(agreed(excess / noise(due)) / 5))
         return {
+            SURGE: clear * agreed(excess / (due + 10)).clip(-1, 3) / 3,
             "last slot": log_ratio(seen[last], usual[last]),
             "slot before last": log_ratio(seen[last - 1], usual[last - 1]),
             "passengers early or late": (seen[last] - usual[last]) / (expected + 10),

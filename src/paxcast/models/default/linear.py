@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paxcast.models.arrays import zeroed
-from paxcast.models.default.features import CONDITIONS
+from paxcast.models.default.features import CONDITIONS, SURGE
 from paxcast.models.trees import Gradients
 
 _ROWS = 120_000
@@ -48,13 +48,17 @@ def fit_linear(names: list[str], matrix: np.ndarray, gradients: Gradients, among
     rows = rows[:: len(rows) // _ROWS + 1]
     ratios, conditions = _terms(names, matrix[rows])
     design = (ratios[:, :, None] * conditions[:, None]).reshape(len(rows), ratios.shape[1] * conditions.shape[1])
-    slopes, scores = np.zeros(design.shape[1], np.float32), np.zeros(len(matrix), np.float32)
+    prior, scores = np.zeros((ratios.shape[1], conditions.shape[1]), np.float32), np.zeros(len(matrix), np.float32)
+    # A short history may hold no large surge to learn from, so half of one is taken to last into the next slot.
+    prior[[name == SURGE for name in names if name not in CONDITIONS], :3] = (0.9, 0, 0.6)
+    slopes = prior.flatten()
+    scores[rows] = design @ slopes
     for _ in range(2 if len(rows) else 0):
         slope, curvature = (part[rows] for part in gradients(scores))
         ridge = (penalty + 1 / len(rows)) * curvature.sum()
         # A matrix times its own transpose takes half the work of any other product.
         weighted = design * np.sqrt(curvature, dtype=np.float32)[:, None]
         hessian = weighted.T @ weighted + ridge * np.eye(len(slopes))
-        slopes -= np.linalg.solve(hessian, design.T @ slope + ridge * slopes)
+        slopes -= np.linalg.solve(hessian, design.T @ slope + ridge * (slopes - prior.ravel()))
         scores[rows] = design @ slopes
     return Linear(names, slopes.reshape(ratios.shape[1], -1))

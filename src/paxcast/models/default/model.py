@@ -12,9 +12,8 @@ import polars as pl
 from paxcast.core.past import Past
 from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import filled, zeroed
+from paxcast.models.arrays import filled, noise, zeroed
 from paxcast.models.base import Model
-from paxcast.models.default.denoise import noise
 from paxcast.models.default.features import Features, Outlook
 from paxcast.models.default.lessons import SEASONED_DAYS, Lessons, describe, gather_lessons
 from paxcast.models.default.linear import Linear, fit_linear

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import faded
-from paxcast.models.default.denoise import noise
+from paxcast.models.arrays import faded, noise
 from paxcast.models.default.features import Features, Outlook
 
 MOST_PEERS = 16

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import filled, log_ratio, zeroed
-from paxcast.models.default.denoise import noise
+from paxcast.models.arrays import filled, log_ratio, noise, zeroed
 from paxcast.models.default.features import Features, Outlook
 
 RAW = "raw: "

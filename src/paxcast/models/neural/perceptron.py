@@ -10,8 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from paxcast.models.arrays import zeroed
-from paxcast.models.default.denoise import noise
+from paxcast.models.arrays import noise, zeroed
 from paxcast.models.default.features import CONDITIONS, Features
 from paxcast.models.default.lessons import Lessons
 from paxcast.models.default.model import Default

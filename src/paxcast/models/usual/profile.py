@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from paxcast.core.calendar import SATURDAY, SUNDAY, WORKDAY
-from paxcast.models.arrays import divide, filled, log_ratio, median, paired_sums, weighted_mean, zeroed
+from paxcast.models.arrays import (
+    agreed,
+    divide,
+    filled,
+    log_ratio,
+    median,
+    noise,
+    paired_sums,
+    smoothed,
+    weighted_mean,
+    zeroed,
+)
 from paxcast.models.usual.history import History
 
 POOL_DAYS = 84
@@ -19,6 +30,7 @@ SAME_WEEKDAY = 3.0
 EVE_APART = 0.35
 """The last workday of the week has its own evening."""
 LEVEL_DAYS = 5
+HABIT_WEEKS = 4
 
 
 class Profile:
@@ -78,7 +90,8 @@ class Profile:
     def usual(self, weekday: int) -> np.ndarray:
         """By slot and series. NaN only for a series that has no counts in the pool."""
         if weekday not in self._usual:
-            self._usual[weekday] = self._completed(self._mean_of_like_days(weekday), weekday)
+            usual = self._mean_of_like_days(weekday)
+            self._usual[weekday] = self._completed((usual + self._habit(usual, weekday)).clip(0), weekday)
         return self._usual[weekday]
 
     def like_days(self, weekday: int, most: int, same_weekday: bool = False) -> np.ndarray:
@@ -104,6 +117,19 @@ class Profile:
         odd = _oddness(counts, first, 0.15)
         weight /= 1 + odd * odd
         return divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
+
+    def _habit(self, usual: np.ndarray, weekday: int) -> np.ndarray | float:
+        """What this workday clearly adds week after week, such as Friday's travellers at a railway station."""
+        same = (self.weekdays == weekday) & (self.kinds == WORKDAY) & (self.history.plainness[self.days] > 0.2)
+        same = np.flatnonzero(same)[np.argsort(self.age[same], kind="stable")[:HABIT_WEEKS]]
+        if len(same) < 2:
+            return 0
+        excess = zeroed(self.history.counts.values[self.days[same]] * self.rescale[same, None] - usual)
+        excess *= ~(self.history.crowded_days(self.days[same]) | self._shut[same, None])
+        chance = np.square(noise(zeroed(usual))) + 3 * smoothed(excess.var(0, ddof=1))
+        clear = np.square(smoothed(agreed(excess))) / chance
+        # Weeks apart, a slow trend would pass for a small habit.
+        return excess.mean(0) * clear**2 / (clear**2 + 16)
 
     def _completed(self, usual: np.ndarray, weekday: int) -> np.ndarray:
         """Where like days have nothing to say, other days and other stations do."""
