@@ -17,8 +17,8 @@ from paxcast.simulate import simulate_city
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(?P<python>.*?)^```|^(?: {4})?paxcast (?P<command>[a-z]+ [^\n]*)", re.M | re.S)
-NEEDS_A_SERVER = re.compile(r"^(serve|replay) |--live|--cluster")
-"""tests/service and tests/ingest run these against real processes."""
+NOT_RUN = re.compile(r"^(serve|replay) |--live|--cluster|DATA/")
+"""tests/service and tests/ingest run the servers as real processes, and the real data is for benchmarks."""
 
 
 def examples(page):
@@ -72,7 +72,7 @@ def test_the_examples_run(page, files, tmp_path, monkeypatch):
     for example in examples(page):
         if example["python"]:
             exec(f"import paxcast\n{example['python']}", {})
-        elif not NEEDS_A_SERVER.search(example["command"]):
+        elif not NOT_RUN.search(example["command"]):
             result = CliRunner().invoke(main, shlex.split(example["command"], comments=True), catch_exceptions=False)
             assert result.exit_code == 0, f"{example['command']}: {result.output}"
 

@@ -61,6 +61,13 @@ def test_intervals_hold_as_often_as_they_say(model, level):
     assert result.scores["overall"]["coverage"].item() == pytest.approx(level, abs=5)
 
 
+def test_the_usual_day_has_no_skill_over_itself_in_small_counts():
+    table = flows(28, names="ABCDEF")
+    table = table.with_columns(inflow=np.random.default_rng(0).poisson(0.6, len(table)))
+    result = paxcast.backtest(table.drop("outflow"), model="usual-day")
+    assert result.scores["overall"]["skill"].item() == pytest.approx(0, abs=1.5)
+
+
 def test_last_week_is_last_week():
     table = flows(16)
     rows = paxcast.backtest(table, "2d", start="2024-04-13", model="last-week").table.filter(direction="inflow")

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import polars as pl
 
+from paxcast.models.spread import SMALL
+
 _ACTUAL = pl.col("actual").cast(pl.Float64)
 _MISS = (pl.col("median") - _ACTUAL).abs()
 _ERROR = pl.col("mean") - _ACTUAL
@@ -29,7 +31,10 @@ METRICS = {
 
 def score(rows: pl.DataFrame, *by: str | pl.Expr) -> pl.DataFrame:
     """Every measure for each model and group. `skill` is the percent of the `baseline` column's MAE that is saved."""
-    skill = 100 * (1 - _share(_MISS.sum(), (pl.col("baseline") - _ACTUAL).abs().sum()))
+    usual = pl.col("baseline")
+    # A small count's median is a whole number below its mean. Scoring the baseline's mean would flatter every model.
+    usual = pl.when(usual < SMALL).then((usual + 0.3).floor()).otherwise(usual)
+    skill = 100 * (1 - _share(_MISS.sum(), (usual - _ACTUAL).abs().sum()))
     scored = (
         rows.lazy().drop_nulls("actual").group_by("model", *by).agg(rows=pl.len(), **METRICS, skill=skill).collect()
     )
