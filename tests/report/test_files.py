@@ -4,6 +4,7 @@ from datetime import datetime
 import openpyxl
 import polars as pl
 import pytest
+from toy import flows
 
 import paxcast
 
@@ -63,3 +64,10 @@ def test_a_path_that_cannot_be_written_is_a_plain_error(steady, tmp_path, flag, 
     with pytest.raises(paxcast.OptionError, match="Cannot write"):
         paxcast.forecast(steady(), model="usual-day", **{flag: tmp_path / "file" / name})
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_page_does_not_tell_where_the_data_is_kept(tmp_path):
+    flows(3).write_csv(tmp_path / "in.csv")
+    paxcast.forecast(tmp_path / "in.csv", report=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "in.csv" in page and tmp_path.name not in page

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import polars as pl
 
 from paxcast.core.errors import DataError
@@ -59,7 +61,9 @@ def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layou
     how = layout.describe()
     if layout.job == "records" and not layout.columns.keys() & {"origin", "direction"}:
         how += f"; with no direction column, its taps are taken as {'exits' if layout.side == 'outflow' else 'entries'}"
-    notes.append(f"{first.label}{more}: {kind}" + (f" ({how})." if how else ""))
+    # The note goes into reports that are mailed, so it leaves out the folders of a full path.
+    name = Path(first.label).name if Path(first.label).is_absolute() else first.label
+    notes.append(f"{name}{more}: {kind}" + (f" ({how})." if how else ""))
     if passed_over:
         notes.append(f"Left out, as they hold no {kind}: sheets {listed(sheet.title for sheet, _ in passed_over)}.")
     dated = [(sheet, {*layout.time.values(), *layout.exit_time.values()}) for sheet, layout in sheets]
