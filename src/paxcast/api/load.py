@@ -65,9 +65,10 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
     table, flows = tables.counts, tables.flows
     if tables.timezone:
         options = {"timezone": tables.timezone, **options}
-    counted = station_names(table if flows is None else flows)
-    spellings = other_spellings(table if flows is None else flows, like.stations if like else ())
-    counted = (counted | set(like.stations if like else ())) - spellings.keys()
+    gates, known = table if flows is None else flows, like.stations if like else ()
+    counted = station_names(gates)
+    spellings = other_spellings(gates, counted, known)
+    counted = {*counted, *known} - spellings.keys()
     files = read_context(options, reading_of(options), counted, like.tables if like else {})
     if spellings:
         files.aliases |= {name: files.aliases.get(usual, usual) for name, usual in spellings.items()}
@@ -94,8 +95,7 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
     counts = counts_of(table)
     if not len(counts.values) or all(np.isnan(day).all() for day in counts.values):
         raise DataError("The data has no whole slot of counts. Give at least a day of them.")
-    context = Context(network, calendar, _events(files, counts.clock), _weather(files))
-    context = replace(context, trips=files.tables.get("trips"))
+    context = Context(network, calendar, _events(files, counts.clock), _weather(files), trips=files.tables.get("trips"))
     if "peaks" in options:
         context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
     past = Past(counts, context, counts.end)

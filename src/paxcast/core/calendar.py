@@ -84,6 +84,10 @@ class Calendar:
         since = days - listed[np.searchsorted(listed, days, "right") - 1]
         return np.minimum(since, most), np.minimum(listed[np.searchsorted(listed, days)] - days, most)
 
+    def from_holiday(self, days: np.ndarray) -> np.ndarray:
+        """Days to the nearest holiday, before or after."""
+        return np.minimum(*self.to_holiday(days))
+
     def is_bridge(self, days: np.ndarray) -> np.ndarray:
         """A lone workday between a holiday and another day off."""
         between = ~self.is_workday(days - 1) & ~self.is_workday(days + 1)

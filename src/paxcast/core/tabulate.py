@@ -36,13 +36,13 @@ def station_names(table: pl.DataFrame) -> set[str]:
     return names
 
 
-def other_spellings(table: pl.DataFrame, known: Collection[str]) -> dict[str, str]:
+def other_spellings(table: pl.DataFrame, counted: Collection[str], known: Collection[str]) -> dict[str, str]:
     """Names that differ from another only in case, spacing or a full stop, each with the `known` or commonest one.
 
     Codes of under four letters are left alone, since `a1` and `A1` may be two stations.
     """
     alike: dict[str, list[str]] = {}
-    for name in sorted({*station_names(table), *known}):
+    for name in sorted({*counted, *known}):
         if sum(map(str.isalpha, name)) >= 4:
             alike.setdefault("".join(normalize("NFKC", name).casefold().split()).rstrip("."), []).append(name)
     if not (groups := [names for names in alike.values() if len(names) > 1]):

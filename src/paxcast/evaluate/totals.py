@@ -85,7 +85,7 @@ def _rehearsal(past: Past, steps: Steps, days: np.ndarray) -> tuple[np.ndarray, 
     """Seen and expected sums over the forecast's own slots, by earlier cutoff, day ahead and series."""
     expectations = Expectations(replace(past, context=replace(past.context, weather=None)), Responses())
     counted, ahead = past.days_with_counts, days - past.today
-    ordinary = counted[np.minimum(*past.context.calendar.to_holiday(past.clock.first_day + counted)) > 1]
+    ordinary = counted[past.context.calendar.from_holiday(past.clock.first_day + counted) > 1]
     cells = past.clock.slots * past.counts.series
     candidates = counted[min(28, max(2, len(counted) // 3)) :]
     roomy = candidates[candidates + ahead[-1] < past.today]

@@ -43,7 +43,7 @@ class Estimates:
 def occasions(past: Past, steps: Steps) -> np.ndarray:
     """Indices into `OCCASIONS`, by step and series."""
     calendar, days = past.context.calendar, past.clock.first_day + steps.day
-    special = np.minimum(*calendar.to_holiday(days)) <= 1
+    special = calendar.from_holiday(days) <= 1
     of_day = np.where(special, 2, ~calendar.is_workday(days)).astype(np.int8)[:, None]
     if past.context.events is None:
         return np.broadcast_to(of_day, (len(steps), past.counts.series))

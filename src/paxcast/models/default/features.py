@@ -255,10 +255,9 @@ class Outlook:
         departures = np.vstack([np.zeros((3, seen.shape[1]), np.float32), self.departures])
         in_noise = self._echoes(steps) | {f"departure {lag} slots ago": departures[last + 1 - lag] for lag in (1, 2, 3)}
         in_noise["departures of the last hours"] = 0.15 * faded(self.departures.clip(-2, 2), 0.85)[last - 2]
-        excess, due = (
-            np.array([seen[last] - usual[last], seen[last - 1] - usual[last - 1]]),
-            usual[np.array([last, last - 1])],
-        )
+        last_two = np.array([last, last - 1])
+        due = usual[last_two]
+        excess = seen[last_two] - due
         clear = 1 - np.exp(-np.square(agreed(excess / noise(due)) / 5))
         return {
             SURGE: clear * agreed(excess / (due + 10)).clip(-1, 3) / 3,

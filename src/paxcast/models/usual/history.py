@@ -53,7 +53,7 @@ class History:
     def plainness(self) -> np.ndarray:
         """How well each day stands for an ordinary one: 1 if the calendar has nothing to say of it."""
         days, calendar = self.epoch(np.arange(self.days)), self.calendar
-        apart = np.minimum(*calendar.to_holiday(days))
+        apart = calendar.from_holiday(days)
         plain = np.select(
             [apart == 0, calendar.is_bridge(days) | calendar.is_between_holidays(days), apart == 1],
             [0.1, 0.1, 0.4],
