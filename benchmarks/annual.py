@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from paxcast.api.annual import backtest_annual, forecast_annual
+from paxcast.forecasting.annual import backtest_annual, forecast_annual
 
 HISTORY = 15
 BASELINES = ["last-year", "triple-smoothing", "regression"]

@@ -10,8 +10,8 @@ import model_cells as plan
 import polars as pl
 from model_cells import CELLS, PAIRS, STATIONS, Case
 
-from paxcast.evaluate.leaderboard import daily_errors, gaps
-from paxcast.evaluate.metrics import score
+from paxcast.forecasting.leaderboard import daily_errors, gaps
+from paxcast.forecasting.metrics import score
 from paxcast.models.settings import Training
 
 RESLSTM_MAE = 20.88

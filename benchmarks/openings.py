@@ -13,8 +13,8 @@ from statistics import geometric_mean
 import polars as pl
 
 import paxcast
-from paxcast.evaluate.metrics import METRICS
-from paxcast.models.opening import ramp
+from paxcast.forecasting.metrics import METRICS
+from paxcast.models.new_stations import ramp
 
 
 def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> float:

@@ -16,9 +16,9 @@ from time import perf_counter
 from playwright.sync_api import Browser, sync_playwright
 
 import paxcast
-from paxcast.api.explore import Exploration
-from paxcast.api.results import Result
 from paxcast.simulate import large_flows, write_large_od
+from paxcast.verbs.explore import Exploration
+from paxcast.verbs.results import Result
 
 
 def results(data: Path, scratch: Path) -> Iterator[tuple[str, Result | Exploration]]:

@@ -9,11 +9,11 @@ from time import perf_counter
 
 from measure import run
 
-from paxcast.api.forecast import steps_ahead
-from paxcast.api.load import as_of_now, load_city
-from paxcast.api.sources import read_tables
-from paxcast.models.forecaster import Forecaster
+from paxcast.data.load import as_of_now, load_city
+from paxcast.data.sources import read_tables
+from paxcast.forecasting.forecaster import Forecaster
 from paxcast.simulate import large_flows, write_large_od
+from paxcast.verbs.forecast import steps_ahead
 
 CASES = {
     "usual": ("276 stations, 25 days", lambda path: large_flows(276, 25).sink_parquet(path)),

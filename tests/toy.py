@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from paxcast.api.load import load_city
-from paxcast.api.sources import read_tables
+from paxcast.data.load import load_city
+from paxcast.data.sources import read_tables
 
 MONDAY = datetime(2024, 4, 1)
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 from paxcast.core.errors import DataError, MissingExtraError, OptionError, PaxcastError
 
 if TYPE_CHECKING:
-    from paxcast.api.backtest import backtest
-    from paxcast.api.demo import demo
-    from paxcast.api.explore import explore
-    from paxcast.api.fit import fit
-    from paxcast.api.forecast import forecast
-    from paxcast.api.ingest import ingest
     from paxcast.core.forecast import Forecast
     from paxcast.service.replay import replay
     from paxcast.service.run import serve
+    from paxcast.verbs.backtest import backtest
+    from paxcast.verbs.demo import demo
+    from paxcast.verbs.explore import explore
+    from paxcast.verbs.fit import fit
+    from paxcast.verbs.forecast import forecast
+    from paxcast.verbs.ingest import ingest
 
 __all__ = [
     "DataError",
@@ -44,7 +44,7 @@ class _Package(ModuleType):
         if name not in __all__:
             raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
         home = {"Forecast": "core.forecast", "replay": "service.replay", "serve": "service.run"}.get(
-            name, f"api.{name}"
+            name, f"verbs.{name}"
         )
         return getattr(importlib.import_module(f"paxcast.{home}"), name)
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from paxcast.api.annual import backtest_annual, fit_annual, forecast_annual
 from paxcast.core.errors import DataError, OptionError
+from paxcast.forecasting.annual import backtest_annual, fit_annual, forecast_annual
 from paxcast.models.annual.fitted import MODELS, FittedAnnual
 from paxcast.read import read_data, read_table
 

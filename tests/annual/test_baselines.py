@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from annual.yearbooks import gdp_path, yearbook
 
-from paxcast.api.annual import fit_annual, forecast_annual
+from paxcast.forecasting.annual import fit_annual, forecast_annual
 
 
 def brown(figures, alpha):

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from annual.yearbooks import yearbook
 
-from paxcast.api.annual import forecast_annual
 from paxcast.core.errors import DataError
+from paxcast.forecasting.annual import forecast_annual
 
 
 def counts(days=28, station="north gate", every="15m"):

@@ -5,8 +5,8 @@ from annual.yearbooks import yearbook
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from paxcast.api.annual import forecast_annual
 from paxcast.core.errors import DataError
+from paxcast.forecasting.annual import forecast_annual
 from paxcast.models.annual.forest import SIZES, oob_error
 from paxcast.models.annual.trees import NODE_SIZE, grow
 

@@ -4,7 +4,7 @@ import pytest
 from annual.yearbooks import gdp_path, scaled, yearbook
 from scipy import stats
 
-from paxcast.api.annual import backtest_annual, forecast_annual
+from paxcast.forecasting.annual import backtest_annual, forecast_annual
 from paxcast.models.annual.intervals import _t4_quantile
 
 

@@ -7,14 +7,14 @@ from functools import cache
 import numpy as np
 import pytest
 
-from paxcast.api.load import load_city
-from paxcast.api.sources import read_tables
 from paxcast.core.steps import steps_from
-from paxcast.evaluate.tuning import Recipe
+from paxcast.data.load import load_city
+from paxcast.data.sources import read_tables
+from paxcast.forecasting.tuning import ModelSpec
 from paxcast.models.registry import MODELS, make_model
-from paxcast.models.saved.archive import read_archive, write_archive
 from paxcast.models.settings import settings_of
 from paxcast.simulate import simulate_city
+from paxcast.storage.archive import read_archive, write_archive
 
 REACH = 3
 QUICK = {"epochs": 1, "units": 8, "rounds": 8, "rehearsals": 1}
@@ -48,9 +48,9 @@ def city_past(job):
     return load_city(read_tables(city.od if job == "od" else city.flows, options), options).past
 
 
-def fitted(name, past, reach=REACH):
+def fitted(name, past, max_steps=REACH):
     own = settings_of(make_model(name, past.counts.pairs))
-    return Recipe(name, {key: value for key, value in QUICK.items() if key in own}).fit(past, reach)
+    return ModelSpec(name, {key: value for key, value in QUICK.items() if key in own}).fit(past, max_steps)
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import paxcast
-from paxcast.models.library.arima import estimate, extend
-from paxcast.models.library.tabular import Svr
+from paxcast.models.reference.arima import estimate, extend
+from paxcast.models.reference.tabular import Svr
 from paxcast.models.registry import MODELS
 
 

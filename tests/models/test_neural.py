@@ -9,10 +9,10 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import paxcast
-from paxcast.api.load import load_city
-from paxcast.api.sources import read_tables
 from paxcast.core.network import Network
 from paxcast.core.steps import cutoffs_between, steps_from
+from paxcast.data.load import load_city
+from paxcast.data.sources import read_tables
 from paxcast.models.neural import sp_lstm
 from paxcast.models.neural.external import station_order, trains_by_hour
 from paxcast.models.neural.layers import Attention, Design, NestedLSTM, Tasks

@@ -8,8 +8,8 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from paxcast.ingest import ingest_records
 from paxcast.read import read_data, read_table
+from paxcast.records import ingest_records
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ from datetime import date, datetime
 import pytest
 
 from paxcast.core.errors import DataError
-from paxcast.read import Reading, read_table
+from paxcast.read import ReadOptions, read_table
 
 
 def frame(text, kind, **reading):
-    return read_table(text.encode(), kind, Reading(**reading)).frame
+    return read_table(text.encode(), kind, ReadOptions(**reading)).frame
 
 
 def test_stations_are_typed_under_plain_names():

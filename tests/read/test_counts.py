@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from paxcast.core.errors import DataError, OptionError
-from paxcast.read import Reading, read_data, sheets
+from paxcast.read import ReadOptions, read_data, sheets
 from paxcast.read.times import date_order, stamps
 
 TIDY = "station,time,inflow\nA,2024-03-14 08:00,1200\nA,2024-03-14 09:00,7\nB,2024-03-14 08:00,30\n"
@@ -20,7 +20,7 @@ ROWS = [("A", EIGHT, 1200), ("A", NINE, 7), ("B", EIGHT, 30)]
 
 
 def read(source, **reading):
-    return read_data(source.encode() if isinstance(source, str) else source, Reading(**reading))
+    return read_data(source.encode() if isinstance(source, str) else source, ReadOptions(**reading))
 
 
 def rows(source, **reading):
@@ -83,7 +83,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(text):
 def test_any_spelling_of_a_time_reads_back(form, moments):
     moments = [moment.replace(second=0, microsecond=0) for moment in [*moments, EIGHT]]
     text = pl.Series([moment.strftime(form) for moment in moments])
-    assert stamps(text, Reading(dates=date_order(text)), "")["time"].to_list() == moments
+    assert stamps(text, ReadOptions(dates=date_order(text)), "")["time"].to_list() == moments
 
 
 def test_hours_past_24_are_the_small_hours_of_the_next_day():
@@ -165,7 +165,7 @@ def test_every_kind_of_source_gives_one_table(tmp_path):
 
 def test_a_quoted_line_break_survives_the_edge_of_a_block():
     text = "station,note\n" + 'A,"one\ntwo"\n' * 50
-    (sheet,) = sheets.open_sheets(text.encode(), Reading())
+    (sheet,) = sheets.open_sheets(text.encode(), ReadOptions())
     assert pl.concat(sheet.batches(7))["note"].to_list() == ["one\ntwo"] * 50
 
 
@@ -275,7 +275,7 @@ def test_named_columns_win():
     with pytest.raises(DataError, match="no such column"):
         read(TIDY, columns={"outflow": "exitz"})
     with pytest.raises(OptionError, match="not a column"):
-        Reading({"staton": "x"})
+        ReadOptions({"staton": "x"})
 
 
 @pytest.mark.parametrize(

@@ -128,8 +128,8 @@ def test_bengaluru_new_stations_ramp_up_beside_their_counts(real_data, browse, t
     assert search(tab, "new", station) == station
     counted = result.details["ramp"].filter(station=station).sort("date")["actual"].drop_nulls().to_list()
     assert [count for count in trace(tab, "new", "Counted", 1)["y"] if count is not None] == counted != []
-    lenders = result.details["borrowed"].filter(station=station).sort("weight", descending=True)["lender"]
-    assert trace(tab, "new", 0, 2)["y"][0] == lenders[0]
+    analogues = result.details["borrowed"].filter(station=station).sort("weight", descending=True)["lender"]
+    assert trace(tab, "new", 0, 2)["y"][0] == analogues[0]
     assert sum(count or 0 for count in trace(tab, "new", -1)["y"]) > 100
 
 

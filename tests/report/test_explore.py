@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import paxcast
 from paxcast.cli.main import main
-from paxcast.evaluate.widths import compare_widths
+from paxcast.forecasting.widths import compare_widths
 from paxcast.simulate import simulate_city
 
 

@@ -82,5 +82,5 @@ def test_plot_takes_the_names_of_charts(steady):
 def test_chart_and_template_libraries_are_imported_only_for_a_page():
     code = "import sys, paxcast; paxcast.forecast, paxcast.backtest, paxcast.explore; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "paxcast.api.results" in loaded
+    assert "paxcast.verbs.results" in loaded
     assert not {"plotly", "jinja2", "xlsxwriter"} & set(loaded)

@@ -12,10 +12,10 @@ from polars.testing import assert_frame_equal
 from service.harness import at, counts, history, names, plain_flows, taps
 
 import paxcast
-from paxcast.ingest.key import card_key
-from paxcast.ingest.records import Records
-from paxcast.ingest.rules import Rules
 from paxcast.read.records import open_records
+from paxcast.records.key import card_key
+from paxcast.records.records import Records
+from paxcast.records.rules import Rules
 from paxcast.service.batches import MOST_BYTES
 from paxcast.service.cards import Cards
 

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 import paxcast
-from paxcast.api.options import FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, source
+from paxcast.data.options import FLAGS
 
 
 @click.command()

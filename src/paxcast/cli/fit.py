@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import paxcast
-from paxcast.api.options import FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, source
-from paxcast.cli.models import workshop_flags
+from paxcast.cli.models import trainer_flags
+from paxcast.data.options import FLAGS
 
 if TYPE_CHECKING:
-    from paxcast.api.saved import SavedModel
+    from paxcast.storage.model_file import SavedModel
 
 
 @click.command()
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--out", required=True, metavar="MODEL", help="The file to write, such as city.paxcast.")
 @click.option("--horizon", metavar="H", help="The furthest that it will forecast. [the next day of service]")
 @click.option("--model", default="default", metavar="NAME", help="See: paxcast models.")
-@workshop_flags
+@trainer_flags
 @flags(FLAGS)
 @json_flag
 def fit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -46,4 +46,4 @@ def _summary(saved: SavedModel) -> dict[str, Any]:
     if saved.slots is None:
         return summary | {"job": "annual", "until": int(saved.for_years().past.years[-1])}
     job = "od" if saved.slots.recent[0].pairs else "stations"
-    return summary | {"job": job, "until": str(stamp(saved.slots.until)), "reach": saved.slots.forecaster.reach}
+    return summary | {"job": job, "until": str(stamp(saved.slots.until)), "reach": saved.slots.forecaster.max_steps}

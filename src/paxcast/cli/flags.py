@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from paxcast.api.options import Flag
+from paxcast.core.flags import Flag
 
 if TYPE_CHECKING:
     from paxcast.core.forecast import Forecast

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import paxcast
-from paxcast.api.options import FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, only_flag, out_flag, show, source
-from paxcast.cli.models import workshop_flags
+from paxcast.cli.models import trainer_flags
+from paxcast.data.options import FLAGS
 
 report_flag = click.option("--report", metavar="FILE.html", help="Write a page of charts that opens offline.")
 
@@ -26,7 +26,7 @@ report_flag = click.option("--report", metavar="FILE.html", help="Write a page o
 @click.option("--train-capacity", type=float, metavar="N", help="OD: passengers a train, for the trains needed.")
 @click.option("--scenario", metavar="FILE", help="Annual: future indicators. [projected]")
 @click.option("--counts", metavar="FILE", help="Annual: the hub's counts by slot, for its design day and peak hour.")
-@workshop_flags
+@trainer_flags
 @flags(FLAGS)
 @json_flag
 def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -50,7 +50,7 @@ def forecast(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @out_flag
 @report_flag
 @click.option("--known-indicators", is_flag=True, help="Annual: use the test years' true indicators.")
-@workshop_flags
+@trainer_flags
 @flags(FLAGS)
 @json_flag
 def backtest(data: tuple[str, ...], as_json: bool, **options: Any) -> None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from paxcast.api.options import READING_FLAGS
 from paxcast.cli.flags import flags, json_flag
+from paxcast.data.read_keywords import READ_FLAGS
 
 if TYPE_CHECKING:
-    from paxcast.ingest import Ingestion
+    from paxcast.records import Ingestion
 
 
 @click.command()
@@ -27,14 +27,14 @@ if TYPE_CHECKING:
 @click.option("--rejects", metavar="FILE", help="List each dropped record's file, row and reason (.csv or .parquet).")
 @click.option("--replace", is_flag=True, help="Start the folder afresh instead of adding to it.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
-@flags(READING_FLAGS)
+@flags(READ_FLAGS)
 @json_flag
 def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
     """Turn raw fare records into clean station flows and OD.
 
     FILES are CSV, Parquet or Excel files, folders or patterns, with one row per trip or per tap.
     """
-    from paxcast.api.ingest import ingest as run
+    from paxcast.verbs.ingest import ingest as run
 
     summary = _summary(run(list(files), out, **options))
     click.echo(json.dumps(summary, indent=2) if as_json else _readable(summary, out))
@@ -42,7 +42,7 @@ def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
 
 def _summary(result: Ingestion) -> dict[str, Any]:
     from paxcast.core.spans import spell
-    from paxcast.ingest.store import OUTPUTS
+    from paxcast.records.store import OUTPUTS
 
     return result.cleaning | {
         "every": spell(result.every),
@@ -56,7 +56,7 @@ def _summary(result: Ingestion) -> dict[str, Any]:
 def _readable(summary: dict[str, Any], out: str) -> str:
     from pathlib import Path
 
-    from paxcast.ingest import REASONS
+    from paxcast.records import REASONS
 
     lines = [*summary["notes"], ""]
     if summary["read_now"] != summary["read"] or summary["already_there"]:

@@ -6,10 +6,10 @@ import json
 
 import click
 
-from paxcast.api.options import Flag
 from paxcast.cli.flags import flags, json_flag
+from paxcast.core.flags import Flag
 
-workshop_flags = flags(
+trainer_flags = flags(
     {
         "tune": Flag("BUDGET", "Search each boosted or neural model's settings: trials (20) or time (10min)."),
         "settings": Flag("FILE", "Models' settings, as JSON. --tune saves its choice here. [tuned.json]"),
@@ -22,7 +22,7 @@ workshop_flags = flags(
 @json_flag
 def models(as_json: bool) -> None:
     """List the names that --model takes."""
-    from paxcast.api.models import models as listing
+    from paxcast.verbs.models import models as listing
 
     rows = listing()
     if as_json:

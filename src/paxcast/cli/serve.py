@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 import paxcast
-from paxcast.api.options import FLAGS, READING_FLAGS
 from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, source
+from paxcast.data.options import FLAGS
+from paxcast.data.read_keywords import READ_FLAGS
 
 token_flag = click.option("--token", metavar="SECRET", help="Or set PAXCAST_TOKEN, which other users cannot see.")
 
@@ -55,7 +56,7 @@ def serve(data: tuple[str, ...], **options: Any) -> None:
 @click.option("--to", "end", metavar="TIME", help="Where to end, exclusive. [the end of the data]")
 @click.option("--speed", type=float, default=300, metavar="N", help="Times real time; 0 is the fastest. [300]")
 @token_flag
-@flags(READING_FLAGS)
+@flags(READ_FLAGS)
 @json_flag
 def replay(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Play history into a running service.

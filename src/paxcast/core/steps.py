@@ -88,7 +88,7 @@ def cutoffs_between(clock: ServiceClock, start: int, end: int, stride: Span) -> 
     return times[np.diff(upcoming, append=-1) != 0]
 
 
-def reach_of(clock: ServiceClock, horizon: Span) -> int:
+def max_steps_of(clock: ServiceClock, horizon: Span) -> int:
     """The most steps that the horizon can hold."""
     if isinstance(horizon, int):
         return horizon
@@ -96,15 +96,15 @@ def reach_of(clock: ServiceClock, horizon: Span) -> int:
     return days * int(clock.weekly.sum(1).max()) + min(clock.slots, -(-rest // clock.width))
 
 
-def sample_steps(clock: ServiceClock, days: np.ndarray, reach: tuple[int, int], size: int, end: int) -> Steps:
-    """Up to `size` forecasts to learn from, made on `days`, of slots `reach` steps ahead and before position `end`.
+def sample_steps(clock: ServiceClock, days: np.ndarray, max_steps: tuple[int, int], size: int, end: int) -> Steps:
+    """Up to `size` forecasts to learn from, made on `days`, of slots `max_steps` steps ahead and before position `end`.
 
     Every slot of those days is a cutoff once before any is twice.
     """
     random = np.random.default_rng(0)
     served = clock.open_positions(0, end)
     firsts = random.permutation(np.flatnonzero(np.isin(served // clock.slots, days)))
-    low, high = reach
+    low, high = max_steps
     rounds = min(high - low + 1, -(-size // max(1, len(firsts))))
     first = np.tile(firsts, rounds)[:size]
     # Each cutoff's steps are spread evenly over the reach, from a random start.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
+
 import numpy as np
 
 
@@ -51,7 +53,7 @@ def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ordered, np.argmax(running >= running[-1] / 2, 0)[None], 0)[0]
 
 
-def agreed(values: np.ndarray) -> np.ndarray:
+def minmod(values: np.ndarray) -> np.ndarray:
     """Over the first axis: the one nearest zero if all have one sign, and zero if not."""
     return np.where(values.min(0) > 0, values.min(0), np.minimum(values.max(0), 0))
 
@@ -72,7 +74,7 @@ def paired_sums(seen: np.ndarray, usual: np.ndarray, axis: int | tuple[int, ...]
     return np.where(both, seen, 0).sum(axis), np.where(both, usual, 0).sum(axis)
 
 
-def faded(values: np.ndarray, keep: float) -> np.ndarray:
+def exponential_sum(values: np.ndarray, keep: float) -> np.ndarray:
     """Row k is the sum of the rows before k, each multiplied by `keep` once for every row since."""
     sums = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
     for row, value in enumerate(values):
@@ -92,3 +94,7 @@ def blurred(day: np.ndarray, slots: float) -> np.ndarray:
     apart = np.arange(day.shape[-2])
     kernel = np.exp(-np.square((apart[:, None] - apart) / slots).clip(0, 50) / 2).astype(np.float32)
     return kernel / kernel.sum(1, keepdims=True) @ day
+
+
+def normal_bound(level: float) -> float:
+    return NormalDist().inv_cdf(0.5 + level / 200)

@@ -25,8 +25,8 @@ class Model(ABC):
         self.notes: list[str] = []
 
     @abstractmethod
-    def fit(self, past: Past, reach: int) -> None:
-        """Learn to forecast up to `reach` steps ahead."""
+    def fit(self, past: Past, max_steps: int) -> None:
+        """Learn to forecast up to `max_steps` steps ahead."""
 
     @abstractmethod
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
@@ -35,11 +35,11 @@ class Model(ABC):
         `past` is cut at the last cutoff. Each row must be what it would be with the past cut at its own.
         """
 
-    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
         """Fit, and return forecasts of the past `steps` that were made before their days were learned from."""
-        self.fit(past.until(past.clock.start_of(int(steps.day.min()))), reach)
+        self.fit(past.until(past.clock.start_of(int(steps.day.min()))), max_steps)
         guesses = self.predict(past, steps)
-        self.fit(past, reach)
+        self.fit(past, max_steps)
         return guesses
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ class LastWeek(Model):
 
     hands_over = False
 
-    def fit(self, past: Past, reach: int) -> None:
+    def fit(self, past: Past, max_steps: int) -> None:
         """There is nothing to learn."""
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
@@ -36,7 +36,7 @@ class UsualDay(Model):
     LIKE_DAYS = (10, 4, 4)
     hands_over = False
 
-    def fit(self, past: Past, reach: int) -> None:
+    def fit(self, past: Past, max_steps: int) -> None:
         """There is nothing to learn."""
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:

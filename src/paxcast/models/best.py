@@ -10,12 +10,11 @@ from paxcast.core.steps import Steps
 from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.base import Model
 from paxcast.models.default.model import NEAR_MINUTES, Default
-from paxcast.models.forecaster import rehearsal_steps
 from paxcast.models.neural.perceptron import Perceptron
 from paxcast.models.neural.stnn import MtlCnnLstm
 from paxcast.models.od.model import Shares
 from paxcast.models.settings import Training
-from paxcast.models.spread import occasions
+from paxcast.models.validation import occasions, validation_steps
 
 PRIOR_DAYS = 4
 """Equal weights count as this many validation days."""
@@ -37,17 +36,17 @@ class Best(Model):
         self.weights = np.zeros((2, 0), np.float32)
         """In the next hours and later, by member."""
 
-    def fit(self, past: Past, reach: int) -> None:
-        if len(steps := rehearsal_steps(past, reach)):
-            self.rehearse(past, reach, steps)
+    def fit(self, past: Past, max_steps: int) -> None:
+        if len(steps := validation_steps(past, max_steps)):
+            self.fit_and_validate(past, max_steps, steps)
         else:
             for member in self._gather(past):
-                member.fit(past, reach)
+                member.fit(past, max_steps)
             self.notes = self.members["default"].notes
 
-    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
         guesses = self._side_by_side(
-            past, steps, [member.rehearse(past, reach, steps) for member in self._gather(past)]
+            past, steps, [member.fit_and_validate(past, max_steps, steps) for member in self._gather(past)]
         )
         misses, later = zeroed(guesses - past.counts.at(steps.target)), _later(steps)
         for index in np.unique(later):

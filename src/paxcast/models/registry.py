@@ -44,15 +44,17 @@ MODELS = {
     "mtl-cnn-lstm": _network("cnn-lstm, shared between entries and exits.", "stnn:MtlCnnLstm"),
     "k-sp-lstm": _network("For new stations: sp-lstm with pseudo-history and online updates.", "sp_lstm:KSpLstm"),
     "sp-lstm": _network("LSTMs, with exits fed by the entries of the stations upstream.", "sp_lstm:SpLstm"),
-    "ridge": Entry("Ridge regression on the last slots.", "library.tabular:Ridge"),
-    "sgd": Entry("A linear model by stochastic gradient descent.", "library.tabular:Sgd"),
-    "svr": Entry("Support vector regression, on a sample of rows.", "library.tabular:Svr"),
-    "gbdt": Entry("Gradient-boosted trees on the last slots.", "library.tabular:Gbdt", "library.tabular:Gbdt"),
-    "xgboost": Entry("gbdt by XGBoost.", "library.tabular:Xgboost", "library.tabular:Xgboost", ("xgboost", "xgboost")),
-    "arima": Entry(
-        "An ARIMA for each series.", "library.arima:Arima", "library.arima:Arima", ("statsforecast", "arima")
+    "ridge": Entry("Ridge regression on the last slots.", "reference.tabular:Ridge"),
+    "sgd": Entry("A linear model by stochastic gradient descent.", "reference.tabular:Sgd"),
+    "svr": Entry("Support vector regression, on a sample of rows.", "reference.tabular:Svr"),
+    "gbdt": Entry("Gradient-boosted trees on the last slots.", "reference.tabular:Gbdt", "reference.tabular:Gbdt"),
+    "xgboost": Entry(
+        "gbdt by XGBoost.", "reference.tabular:Xgboost", "reference.tabular:Xgboost", ("xgboost", "xgboost")
     ),
-    "chronos-2": Entry("Amazon's pretrained model. Slow.", "library.chronos:Chronos", extra=("chronos", "chronos")),
+    "arima": Entry(
+        "An ARIMA for each series.", "reference.arima:Arima", "reference.arima:Arima", ("statsforecast", "arima")
+    ),
+    "chronos-2": Entry("Amazon's pretrained model. Slow.", "reference.chronos:Chronos", extra=("chronos", "chronos")),
 }
 
 

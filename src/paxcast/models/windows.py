@@ -115,7 +115,7 @@ def _when(past: Past, steps: Steps, last: np.ndarray) -> np.ndarray:
     return np.stack(columns, -1, dtype=np.float32)
 
 
-def teaching_steps(past: Past, reach: int, before: int) -> Steps:
+def training_steps(past: Past, max_steps: int, before: int) -> Steps:
     """Past forecasts to learn from, of the days `before` one. The first of each kind has no usual day to go by."""
     clock, days = past.clock, past.days_with_counts
     rows = int(np.clip(_TEACHING_CELLS // past.counts.series, clock.slots, 6000))
@@ -127,9 +127,11 @@ def teaching_steps(past: Past, reach: int, before: int) -> Steps:
     if not len(days):
         return Steps(clock, none, none, none)
     # The next slots are asked for most and learned from most, however far the reach.
-    steps = sample_steps(clock, days, (1, min(reach, 4)), rows if reach <= 4 else rows // 2, before * clock.slots)
-    if reach > 4:
-        steps += sample_steps(clock, days, (5, reach), rows // 2, before * clock.slots)
+    steps = sample_steps(
+        clock, days, (1, min(max_steps, 4)), rows if max_steps <= 4 else rows // 2, before * clock.slots
+    )
+    if max_steps > 4:
+        steps += sample_steps(clock, days, (5, max_steps), rows // 2, before * clock.slots)
     return steps[np.isin(steps.day, days)]
 
 

@@ -11,7 +11,7 @@ from paxcast.core.errors import DataError
 from paxcast.read.header import UNNAMED
 from paxcast.read.layout import holds_years, missing
 from paxcast.read.names import INDICATOR_WORDS, NAMES, PASSENGER_WORDS, TOTAL, bare, listed, match
-from paxcast.read.reading import Reading
+from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import ROW, Sheet
 from paxcast.read.times import years
 from paxcast.read.values import as_text, labelled, mostly_numbers, refuse, with_numbers, without_totals
@@ -19,7 +19,7 @@ from paxcast.read.values import as_text, labelled, mostly_numbers, refuse, with_
 LONE_HUB = "hub"
 
 
-def read_annual(sheets: list[Sheet], reading: Reading) -> tuple[pl.DataFrame, str]:
+def read_annual(sheets: list[Sheet], reading: ReadOptions) -> tuple[pl.DataFrame, str]:
     """Hub, year, passengers and indicators, and a few words on how they were found."""
     tables, how = [], ""
     for sheet in sheets:
@@ -37,7 +37,7 @@ def read_annual(sheets: list[Sheet], reading: Reading) -> tuple[pl.DataFrame, st
     return table, f" ({how}; indicators: {table.width - 3})"
 
 
-def by_year(sheet: Sheet, reading: Reading) -> tuple[pl.DataFrame, str]:
+def by_year(sheet: Sheet, reading: ReadOptions) -> tuple[pl.DataFrame, str]:
     """`year`, any of `hub` and `scenario`, and every column of numbers under its own name."""
     table = sheet.load()
     found = match(sheet.columns, ["year", "scenario", "indicator", "hub", "time", "date"], reading.columns)
@@ -84,7 +84,7 @@ def by_year(sheet: Sheet, reading: Reading) -> tuple[pl.DataFrame, str]:
     return table.drop("indicator", ROW, strict=False), how + (f", hub={labels['hub']}" if "hub" in labels else "")
 
 
-def _with_passengers(sheet: Sheet, table: pl.DataFrame, how: str, reading: Reading) -> tuple[pl.DataFrame, str]:
+def _with_passengers(sheet: Sheet, table: pl.DataFrame, how: str, reading: ReadOptions) -> tuple[pl.DataFrame, str]:
     table = table.drop("scenario", strict=False)
     figures = [name for name in table.columns if name not in ("hub", "year")]
     worded = [name for name in figures if PASSENGER_WORDS.search(name)]

@@ -11,7 +11,7 @@ from paxcast.core.errors import DataError
 from paxcast.read.counters import are_counters, counter_flows
 from paxcast.read.layout import Layout, missing
 from paxcast.read.names import COUNTER_WORDS, NAMES, bare, listed, side_in
-from paxcast.read.reading import Reading
+from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import ROW, Sheet
 from paxcast.read.times import clock_seconds, moments, stamps, strict_moments
 from paxcast.read.values import as_names, as_text, factorise, labelled, refuse, side_of, with_numbers, without_totals
@@ -24,7 +24,7 @@ Remarks = dict[str, None]
 """What was assumed along the way, each once and in order."""
 
 
-def read_counts(sheets: list[tuple[Sheet, Layout]], reading: Reading) -> tuple[pl.DataFrame, list[str]]:
+def read_counts(sheets: list[tuple[Sheet, Layout]], reading: ReadOptions) -> tuple[pl.DataFrame, list[str]]:
     remarks: Remarks = {}
     keys = ["origin", "destination", "time"] if sheets[0][1].job == "od" else ["station", "time"]
     tables = [_one_sheet(sheet, layout, reading, remarks) for sheet, layout in sheets]
@@ -54,7 +54,7 @@ def _narrow(counts: pl.Series) -> pl.Series:
     return counts.cast(pl.Int32) if wide and (counts.dtype.is_integer() or (counts % 1 == 0).all()) else counts
 
 
-def _one_sheet(sheet: Sheet, layout: Layout, reading: Reading, remarks: Remarks) -> pl.DataFrame:
+def _one_sheet(sheet: Sheet, layout: Layout, reading: ReadOptions, remarks: Remarks) -> pl.DataFrame:
     """Plain keys, time and values, with any of: direction, instant, and the parts as `part 0`, `part 1`..."""
     values = {plain: name for plain, name in layout.columns.items() if plain in _VALUES}
     keys = {plain: name for plain, name in layout.columns.items() if plain in ("station", "origin", "destination")}
@@ -115,7 +115,7 @@ def _one_sheet(sheet: Sheet, layout: Layout, reading: Reading, remarks: Remarks)
     return tidy.rename({"count": layout.side or "inflow"})
 
 
-def _directions(sheet: Sheet, table: pl.DataFrame, column: str, reading: Reading) -> pl.Series:
+def _directions(sheet: Sheet, table: pl.DataFrame, column: str, reading: ReadOptions) -> pl.Series:
     words, position = factorise(table[column])
     sides = pl.Series([side_of(word, reading) for word in as_text(words)], dtype=pl.Enum(SIDES)).gather(position)
     if sides.has_nulls():
@@ -133,7 +133,7 @@ def _one_to_24(seconds: pl.Series, remarks: Remarks) -> bool:
 
 
 def _lengthen(
-    sheet: Sheet, layout: Layout, rows: pl.DataFrame, table: pl.DataFrame, reading: Reading, remarks: Remarks
+    sheet: Sheet, layout: Layout, rows: pl.DataFrame, table: pl.DataFrame, reading: ReadOptions, remarks: Remarks
 ) -> pl.DataFrame:
     """One row for each cell under the columns that run across the top."""
     sides, names = zip(*map(side_in, layout.spread), strict=True)
@@ -215,7 +215,12 @@ def _by_direction(table: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def _per_series(
-    table: pl.DataFrame, keys: list[str], sides: list[str], layouts: list[Layout], reading: Reading, remarks: Remarks
+    table: pl.DataFrame,
+    keys: list[str],
+    sides: list[str],
+    layouts: list[Layout],
+    reading: ReadOptions,
+    remarks: Remarks,
 ) -> pl.DataFrame:
     """Sum a station's gates and ticket types, and the two passes of an hour that a clock change repeats."""
     parts = [name for name in table.columns if name.startswith("part")]

@@ -11,7 +11,7 @@ from paxcast.read.annual import read_annual
 from paxcast.read.counts import read_counts
 from paxcast.read.layout import Layout, NotRecognisedError, find_layout
 from paxcast.read.names import bare, listed
-from paxcast.read.reading import Data, Reading, Source
+from paxcast.read.options import Data, ReadOptions, Source
 from paxcast.read.sheets import Sheet, open_sheets
 from paxcast.read.times import settle_dates
 
@@ -19,9 +19,9 @@ JOBS = {"stations": "station counts", "od": "OD counts", "annual": "yearly volum
 _MAIN_ONLY = ("inflow", "outflow", "count", "trips", "origin", "destination", "card", "direction", "ticket", "gate")
 
 
-def read_data(source: Source, reading: Reading | None = None) -> Data:
+def read_data(source: Source, reading: ReadOptions | None = None) -> Data:
     """Read station counts, OD counts or yearly volumes, or recognise fare records."""
-    sheets, reading, notes = recognise(source, reading or Reading())
+    sheets, reading, notes = recognise(source, reading or ReadOptions())
     job = sheets[0][1].job
     if job == "records":
         return Data(job, pl.DataFrame(), notes)
@@ -32,7 +32,7 @@ def read_data(source: Source, reading: Reading | None = None) -> Data:
     return Data(job, table, ["; ".join([notes[0].removesuffix("."), *remarks]) + ".", *notes[1:]])
 
 
-def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layout]], Reading, list[str]]:
+def recognise(source: Source, reading: ReadOptions) -> tuple[list[tuple[Sheet, Layout]], ReadOptions, list[str]]:
     """Each sheet with its layout, the reading with its order of dates settled, and a line on what was understood."""
     opened = open_sheets(source, reading)
     _check_named_columns(opened, reading)
@@ -70,7 +70,7 @@ def recognise(source: Source, reading: Reading) -> tuple[list[tuple[Sheet, Layou
     return sheets, settle_dates(reading, dated), notes
 
 
-def _check_named_columns(sheets: list[Sheet], reading: Reading) -> None:
+def _check_named_columns(sheets: list[Sheet], reading: ReadOptions) -> None:
     """A mistyped `--column` must not fall back on another column. Those that context tables share may be theirs."""
     written = {bare(name) for sheet in sheets for name in sheet.columns}
     for plain, name in reading.columns.items():

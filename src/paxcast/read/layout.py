@@ -25,7 +25,7 @@ from paxcast.read.names import (
     match,
     side_in,
 )
-from paxcast.read.reading import Job, Reading
+from paxcast.read.options import Job, ReadOptions
 from paxcast.read.sheets import Sheet
 from paxcast.read.times import TIME_PARTS, clock_seconds, is_clock, moments, stamps, time_columns, years
 from paxcast.read.values import as_text, mostly_numbers, side_of, without_totals
@@ -76,7 +76,7 @@ def missing(sheet: Sheet, plain: str, what: str | None = None) -> NotRecognisedE
     )
 
 
-def find_layout(sheet: Sheet, reading: Reading) -> Layout:
+def find_layout(sheet: Sheet, reading: ReadOptions) -> Layout:
     found = match(sheet.columns, _ROLES, reading.columns)
     if _is_annual(sheet, found):
         return Layout("annual")
@@ -148,7 +148,7 @@ def find_layout(sheet: Sheet, reading: Reading) -> Layout:
     return replace(layout, columns=columns | values)
 
 
-def _given_parts(reading: Reading) -> list[str | None]:
+def _given_parts(reading: ReadOptions) -> list[str | None]:
     return [reading.columns.get(plain) for plain in ("gate", "ticket", "line")]
 
 
@@ -208,7 +208,7 @@ def _unlabelled_time(sheet: Sheet, found: dict[str, str]) -> str | None:
     return dated[0] if len(dated) == 1 else None
 
 
-def _direction(sheet: Sheet, columns: list[str], reading: Reading, needed: bool) -> str | None:
+def _direction(sheet: Sheet, columns: list[str], reading: ReadOptions, needed: bool) -> str | None:
     """The column of entries and exits: by the user's word, else by its values, likely names first."""
     named = match(columns, ["direction"], reading.columns).get("direction")
     if "direction" in reading.columns and (named or reading.columns["direction"].lower() == "none"):
@@ -233,18 +233,20 @@ def _direction(sheet: Sheet, columns: list[str], reading: Reading, needed: bool)
     return next((name for name in others if needed and bares[name] & RAIL and bares[name] & (BUS | TOP_UP)), None)
 
 
-def _stamped_to_the_second(sheet: Sheet, time: dict[str, str], reading: Reading) -> bool:
+def _stamped_to_the_second(sheet: Sheet, time: dict[str, str], reading: ReadOptions) -> bool:
     """Passengers tap at any moment, whereas slots start on a round minute."""
     head = without_totals(sheet.head, time.values())
     times = moments(head, time, _lenient(reading), sheet.label)["time"].drop_nulls()
     return bool((times != times.dt.truncate("5m")).any())
 
 
-def _lenient(reading: Reading) -> Reading:
+def _lenient(reading: ReadOptions) -> ReadOptions:
     return replace(reading, dates=reading.dates or "day-first", timezone=reading.timezone or "UTC")
 
 
-def _wide(sheet: Sheet, layout: Layout, numeric: list[str], found: dict[str, str], reading: Reading) -> Layout | None:
+def _wide(
+    sheet: Sheet, layout: Layout, numeric: list[str], found: dict[str, str], reading: ReadOptions
+) -> Layout | None:
     if len(numeric) < 2 or found.keys() & {"inflow", "outflow"}:
         return None
     names = pl.Series(numeric)
@@ -271,7 +273,7 @@ def _one_day(labels: pl.Series) -> bool:
     return sorted(labels.cast(pl.Int64, strict=False).drop_nulls()) in (list(range(24)), list(range(1, 25)))
 
 
-def _records(sheet: Sheet, found: dict[str, str], reading: Reading) -> Layout:
+def _records(sheet: Sheet, found: dict[str, str], reading: ReadOptions) -> Layout:
     rest = [name for name in sheet.columns if name not in found.values()]
     found = found | match(rest, _RECORD_ROLES, reading.columns)
     columns = {plain: found[plain] for plain in ("card", *_RECORD_ROLES) if plain in found}

@@ -12,7 +12,7 @@ from paxcast.core.errors import DataError
 from paxcast.read.data import JOBS, recognise
 from paxcast.read.layout import Layout
 from paxcast.read.names import BLANK, BUS, TOP_UP
-from paxcast.read.reading import Reading, Source
+from paxcast.read.options import ReadOptions, Source
 from paxcast.read.sheets import EXTRA, ROW, Sheet
 from paxcast.read.times import MOMENT, moments
 from paxcast.read.values import among, as_names, as_text, factorise, refuse, side_of
@@ -50,7 +50,7 @@ class RecordFile:
 
     sheet: Sheet
     layout: Layout
-    reading: Reading
+    reading: ReadOptions
 
     @property
     def may_have_exits(self) -> bool:
@@ -178,9 +178,9 @@ class RecordFile:
         return pl.Series([None, "on a vehicle"], dtype=pl.Categorical).gather(aboard.cast(pl.UInt32))
 
 
-def open_records(source: Source, reading: Reading | None = None) -> tuple[list[RecordFile], list[str]]:
+def open_records(source: Source, reading: ReadOptions | None = None) -> tuple[list[RecordFile], list[str]]:
     """The files of fare records in a source, and a line on how they were understood."""
-    sheets, settled, notes = recognise(source, reading or Reading())
+    sheets, settled, notes = recognise(source, reading or ReadOptions())
     sheet, layout = sheets[0]
     if layout.job != "records":
         raise DataError(

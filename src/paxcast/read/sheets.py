@@ -22,7 +22,7 @@ import polars as pl
 from paxcast.core.errors import DataError
 from paxcast.read.header import UNNAMED, find_header
 from paxcast.read.names import listed
-from paxcast.read.reading import Reading, Source
+from paxcast.read.options import ReadOptions, Source
 
 ROW = "#row"
 """The row's number in its file, as an editor or spreadsheet shows it."""
@@ -104,7 +104,7 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col(pl.String).cast(pl.Categorical))
 
 
-def open_sheets(source: Source, reading: Reading, *, may_be_empty: bool = False) -> list[Sheet]:
+def open_sheets(source: Source, reading: ReadOptions, *, may_be_empty: bool = False) -> list[Sheet]:
     """Every table in a source that has rows. Only the top of each file is read, except for workbooks."""
     sheets = list(_sheets(source, reading))
     filled = [sheet for sheet in sheets if len(sheet.head) or (may_be_empty and sheet.columns)]
@@ -114,7 +114,7 @@ def open_sheets(source: Source, reading: Reading, *, may_be_empty: bool = False)
     return filled
 
 
-def _sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
+def _sheets(source: Source, reading: ReadOptions) -> Iterator[Sheet]:
     if isinstance(source, list | tuple):
         for number, item in enumerate(source, 1):
             named = isinstance(item, str | os.PathLike)
@@ -156,7 +156,7 @@ def _unreadable(label: str) -> Iterator[None]:
         raise DataError(f"{label} cannot be read: {cause}. Check the file, or export it again.") from None
 
 
-def _file(path: Path, reading: Reading) -> Iterator[Sheet]:
+def _file(path: Path, reading: ReadOptions) -> Iterator[Sheet]:
     label, suffix, title = str(path), path.suffix.lower(), path.name.partition(".")[0]
     path = path.resolve()
     if suffix in _PARQUET:
@@ -203,7 +203,7 @@ def _slices(table: pl.DataFrame, first_row: int = 1) -> Iterator[pl.DataFrame]:
     return table.with_row_index(ROW, first_row).iter_slices(BATCH_ROWS)
 
 
-def _unnamed(source: Any, label: str, reading: Reading) -> Sheet:
+def _unnamed(source: Any, label: str, reading: ReadOptions) -> Sheet:
     if isinstance(source, bytes):
         return _text(partial(io.BytesIO, source), label, "", reading)
     if isinstance(source, pl.LazyFrame):
@@ -236,7 +236,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _workbook(path: Path, label: str, reading: Reading) -> Iterator[Sheet]:
+def _workbook(path: Path, label: str, reading: ReadOptions) -> Iterator[Sheet]:
     import fastexcel
 
     try:
@@ -257,7 +257,7 @@ def _workbook(path: Path, label: str, reading: Reading) -> Iterator[Sheet]:
                     above=rows[:at], in_workbook=True)  # fmt: skip
 
 
-def _text(opener: Opener, label: str, title: str, reading: Reading) -> Sheet:
+def _text(opener: Opener, label: str, title: str, reading: ReadOptions) -> Sheet:
     import chardet
     import clevercsv
 

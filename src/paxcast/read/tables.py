@@ -15,7 +15,7 @@ from paxcast.read.annual import by_year
 from paxcast.read.header import UNNAMED
 from paxcast.read.layout import NotRecognisedError, missing
 from paxcast.read.names import match
-from paxcast.read.reading import Reading, Source, Table
+from paxcast.read.options import ReadOptions, Source, Table
 from paxcast.read.sheets import Sheet, open_sheets
 from paxcast.read.times import (
     TIME_PARTS,
@@ -45,10 +45,10 @@ _OSM_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "r
 Read = tuple[pl.DataFrame, str]
 
 
-def read_table(source: Source, kind: str, reading: Reading | None = None) -> Table:
+def read_table(source: Source, kind: str, reading: ReadOptions | None = None) -> Table:
     """Read one kind of context. A sheet chosen for the main input does not apply here."""
-    reading = replace(reading or Reading(), sheet=None)
-    reader: Callable[[Sheet, Reading], Read]
+    reading = replace(reading or ReadOptions(), sheet=None)
+    reader: Callable[[Sheet, ReadOptions], Read]
     reader = {"weather": _weather, "scenario": by_year}.get(kind) or (lambda *both: _listed(kind, *both))
     frames, notes, unrecognised = [], [], []
     for sheet in open_sheets(source, reading, may_be_empty=kind in ("events", "closures", "adjust", "calendar")):
@@ -66,7 +66,7 @@ def read_table(source: Source, kind: str, reading: Reading | None = None) -> Tab
     return Table(pl.concat(frames, how="diagonal_relaxed"), notes[:1])
 
 
-def _listed(kind: str, sheet: Sheet, reading: Reading) -> Read:
+def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
     needed, optional = (names.split() for names in _COLUMNS[kind])
     found = match(sheet.columns, [*needed, *optional], reading.columns)
     if kind == "stations" and "station" not in found:
@@ -120,7 +120,7 @@ def _within(sheet: Sheet, table: pl.DataFrame, name: str, plain: str) -> pl.Seri
     return values
 
 
-def _dates(sheet: Sheet, table: pl.DataFrame, name: str, reading: Reading) -> pl.Series:
+def _dates(sheet: Sheet, table: pl.DataFrame, name: str, reading: ReadOptions) -> pl.Series:
     if not table.schema[name].is_temporal():  # an old station's opening is often known only by its year
         table = table.with_columns(as_text(table[name]).str.replace(r"^(\d{4})年?$", "$1-01-01"))
     return strict_moments(sheet, table, {"time": name}, reading)["time"].dt.date()
@@ -134,7 +134,7 @@ def _minutes(sheet: Sheet, table: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _periods(
-    sheet: Sheet, table: pl.DataFrame, found: dict[str, str], day: str | None, reading: Reading
+    sheet: Sheet, table: pl.DataFrame, found: dict[str, str], day: str | None, reading: ReadOptions
 ) -> dict[str, pl.Series]:
     """`start` and an exclusive `end`. A date alone is the whole day; a time with no end is that moment."""
 
@@ -173,7 +173,7 @@ def _osm_category(sheet: Sheet, table: pl.DataFrame, named: str | None) -> pl.Se
     return pl.select(pl.coalesce(tags)).to_series() if tags else None
 
 
-def _weather(sheet: Sheet, reading: Reading) -> Read:
+def _weather(sheet: Sheet, reading: ReadOptions) -> Read:
     found = match(sheet.columns, ["issued", *TIME_PARTS], reading.columns)
     parts = time_columns(sheet.head, found)
     if not parts:

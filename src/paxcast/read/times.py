@@ -13,7 +13,7 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.names import BLANK
-from paxcast.read.reading import Reading
+from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import Sheet
 from paxcast.read.values import among, as_text, factorise, mostly_numbers, refuse
 
@@ -37,7 +37,7 @@ _COMMON = re.compile(
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 
 
-def settle_dates(reading: Reading, sheets: Sequence[tuple[Sheet, Iterable[str]]]) -> Reading:
+def settle_dates(reading: ReadOptions, sheets: Sequence[tuple[Sheet, Iterable[str]]]) -> ReadOptions:
     """Fill in `dates` from the first date, in any of these sheets' columns, that can be read only one way."""
     if reading.dates:
         return reading
@@ -66,7 +66,7 @@ def date_order(texts: pl.Series) -> str | None:
     return "day-first" if day_first.sum() > month_first.sum() else "month-first"
 
 
-def stamps(values: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
+def stamps(values: pl.Series, reading: ReadOptions, label: str) -> pl.DataFrame:
     """`time`, null where unreadable. With it `instant` if stamps have offsets, and `dated` if some are a date alone."""
     if isinstance(values.dtype, pl.Datetime):
         if values.dtype.time_zone is None:
@@ -150,7 +150,7 @@ def _after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
     return day + (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
 
 
-def _spelt_out(text: pl.Series, reading: Reading, label: str) -> pl.DataFrame:
+def _spelt_out(text: pl.Series, reading: ReadOptions, label: str) -> pl.DataFrame:
     """Any spelling. Each distinct stamp is split once, and each distinct date read once."""
     distinct, position = factorise(text)
     tidy = _tidy(distinct)
@@ -282,7 +282,7 @@ def _has_clock(values: pl.Series) -> bool:
     return bool(values.cast(pl.String).str.contains(r"(?:[ T]0?[1-9]\d?:\d\d|:0?[1-9])").any())
 
 
-def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: Reading, label: str) -> pl.DataFrame:
+def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: ReadOptions, label: str) -> pl.DataFrame:
     """`stamps`, for a time that may be spread over several columns."""
     if "time" in parts:
         return stamps(table[parts["time"]], reading, label)
@@ -299,7 +299,7 @@ def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: Reading, lab
     return pl.select(time=_after(pl.lit(days.dt.truncate("1d")), pl.lit(seconds)))
 
 
-def strict_moments(sheet: Sheet, table: pl.DataFrame, parts: Mapping[str, str], reading: Reading) -> pl.DataFrame:
+def strict_moments(sheet: Sheet, table: pl.DataFrame, parts: Mapping[str, str], reading: ReadOptions) -> pl.DataFrame:
     """`moments`, where a cell that is filled must be readable."""
     times = moments(table, parts, reading, sheet.label)
     if times["time"].has_nulls():

@@ -10,7 +10,7 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.names import BLANK, ENTRY, EXIT, ON_OFF, RAIL, TOTAL, bare
-from paxcast.read.reading import Reading
+from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import ROW, Sheet
 
 
@@ -110,7 +110,7 @@ def _blocks(labels: pl.Series) -> bool:
     return labels.null_count() >= 0.4 * len(labels) > 0 and labels[0] is not None
 
 
-def side_of(word: str | None, reading: Reading) -> str | None:
+def side_of(word: str | None, reading: ReadOptions) -> str | None:
     """`inflow` or `outflow`, for a value of a direction column."""
     word = word or ""
     for side, code in (("inflow", reading.entry_code), ("outflow", reading.exit_code)):
@@ -147,7 +147,7 @@ def mostly_numbers(values: pl.Series) -> bool:
 
 
 def with_numbers(
-    sheet: Sheet, table: pl.DataFrame, columns: Iterable[str], reading: Reading, *, counts: bool = False
+    sheet: Sheet, table: pl.DataFrame, columns: Iterable[str], reading: ReadOptions, *, counts: bool = False
 ) -> pl.DataFrame:
     """Turn these columns into numbers. One decimal mark holds for all of them."""
     columns = list(columns)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.forecast import Forecast
-from paxcast.evaluate.backtest import BASELINE
-from paxcast.evaluate.metrics import score
+from paxcast.forecasting.backtest import BASELINE
+from paxcast.forecasting.metrics import score
 from paxcast.report import charts
 from paxcast.report.charts import Spec, axes, bars, marked, names_axis, nth_line, rounded
 from paxcast.report.grids import CELLS, Ahead
@@ -212,8 +212,8 @@ def _importance(result: Forecast) -> list[Section]:
     groups = [name for name in ("model", "reach") if name in table.columns]
     for key, own in table.group_by(groups, maintain_order=True):
         top = own.sort("importance", descending=True).head(_SHOWN_FEATURES)
-        reach = {"near": "the next slots", "far": "further ahead"}
-        title = ", ".join(reach.get(str(part), str(part)) for part in key if part)
+        max_steps = {"near": "the next slots", "far": "further ahead"}
+        title = ", ".join(max_steps.get(str(part), str(part)) for part in key if part)
         names = top["feature"].str.replace_all("_", " ")
         blocks.append(charts.ranking(title, names, top["importance"], "Share of the gain, %", len(top), half=True))
     note = "What the model leans on when it corrects the usual day."

@@ -7,8 +7,8 @@ import polars as pl
 
 from paxcast.core.clock import DAY
 from paxcast.core.past import Past
-from paxcast.evaluate.explore import Survey
-from paxcast.ingest import REASONS
+from paxcast.forecasting.survey import Survey
+from paxcast.records import REASONS
 from paxcast.report import charts
 from paxcast.report.annual import VOLUME, history_line
 from paxcast.report.charts import GREY, axes, bars, colour, line, names_axis, shades

@@ -13,8 +13,8 @@ from paxcast.core.clock import DAY, ServiceClock, moments, stamps
 from paxcast.core.forecast import Forecast
 from paxcast.core.past import Past
 from paxcast.models.arrays import divide, zeroed
-from paxcast.models.usual.history import History
-from paxcast.models.usual.profile import Profile
+from paxcast.models.expected_day.history import History
+from paxcast.models.expected_day.profile import Profile
 from paxcast.report.maps import along_links, station_labels
 from paxcast.report.page import Control
 from paxcast.report.words import FLOWS

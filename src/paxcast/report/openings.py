@@ -43,13 +43,13 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
             )
         )
     if len(details.get("borrowed", ())):
-        lenders = details["borrowed"].sort("weight", descending=True).group_by("station").head(_LENDERS)
-        lent = lists_by(lenders.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
+        analogues = details["borrowed"].sort("weight", descending=True).group_by("station").head(_LENDERS)
+        lent = lists_by(analogues.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
         title = "The stations it borrows from"
         blocks.append(charts.ranking(title, lent["lender"], lent["weight"], "Weight, %", _LENDERS, half=True))
-        if "correlation" in lenders.columns and lenders["correlation"].count():
+        if "correlation" in analogues.columns and analogues["correlation"].count():
             note = "Each lender's counts, scaled to the same total, beside the new station's own."
-            matches = lenders.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
+            matches = analogues.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
             blocks.append(Table("How well they match", matches, note))
     listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)
     blocks.append(Table("Type, and entries a day once mature", listed))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.past import Past
-from paxcast.evaluate.explore import Survey
+from paxcast.forecasting.survey import Survey
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.types import LAND_USES, Peaks
 from paxcast.report import charts

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from paxcast.models.spread import FLOOR, normal_bound
+from paxcast.forecasting.intervals import FLOOR, normal_bound
 from paxcast.service.store import Store
 
 Alert = dict[str, Any]

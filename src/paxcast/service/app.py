@@ -15,10 +15,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from paxcast.api.load import parse_when
 from paxcast.core.clock import DAY, moment, stamp
 from paxcast.core.errors import PaxcastError
 from paxcast.core.network import nearest_names
+from paxcast.data.load import parse_when
 from paxcast.service import pages
 from paxcast.service.alerts import listed
 from paxcast.service.batches import MOST_BYTES

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paxcast.api.context import ContextFiles
 from paxcast.core.clock import moments
 from paxcast.core.errors import DataError
 from paxcast.core.network import nearest_names
 from paxcast.core.past import Past
 from paxcast.core.tabulate import count_columns, name_columns
-from paxcast.ingest.cleaning import VERDICTS, judge
-from paxcast.ingest.duplicates import told_apart
-from paxcast.ingest.records import Records
-from paxcast.ingest.rules import Rules
-from paxcast.read import Reading
+from paxcast.data.context import ContextFiles
+from paxcast.read import ReadOptions
 from paxcast.read.counts import read_counts
 from paxcast.read.data import recognise
 from paxcast.read.layout import Layout
 from paxcast.read.records import NOT_AT_A_GATE, RecordFile
 from paxcast.read.sheets import ROW, Sheet
+from paxcast.records.cleaning import VERDICTS, judge
+from paxcast.records.duplicates import told_apart
+from paxcast.records.records import Records
+from paxcast.records.rules import Rules
 
 MOST_BYTES = 16 << 20
 MOST_FIELDS = 100
@@ -53,7 +53,7 @@ class Batch:
 class BatchReader:
     past: Past
     aliases: dict[str, str]
-    reading: Reading
+    reading: ReadOptions
     rules: Rules
     key: int
 
@@ -95,7 +95,7 @@ class BatchReader:
             verdict = verdict[~unwanted]
         return batch
 
-    def _counts(self, sheet: Sheet, layout: Layout, reading: Reading, strict: bool) -> Batch:
+    def _counts(self, sheet: Sheet, layout: Layout, reading: ReadOptions, strict: bool) -> Batch:
         table, clock = read_counts([(sheet, layout)], reading)[0], self.past.clock
         table, unknown = self._named(table, name_columns(table))
         keys, counts = [*name_columns(table), "time"], count_columns(table)

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from paxcast.ingest.cleaning import judge
-from paxcast.ingest.duplicates import duplicates, is_among
-from paxcast.ingest.pairing import pair
-from paxcast.ingest.records import ARRAYS, Records, moments
-from paxcast.ingest.rules import Rules
-from paxcast.ingest.tally import TABLES, tally
 from paxcast.read.records import TAP
+from paxcast.records.cleaning import judge
+from paxcast.records.duplicates import duplicates, is_among
+from paxcast.records.pairing import pair
+from paxcast.records.records import ARRAYS, Records, moments
+from paxcast.records.rules import Rules
+from paxcast.records.tally import TABLES, tally
 from paxcast.service.store import KEYS
 
 _LONGEST_RUN = 500_000

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from paxcast.core.errors import PaxcastError
-from paxcast.ingest import Rules, ingest_records
+from paxcast.records import Rules, ingest_records
 from paxcast.service.replay import replay
 from paxcast.service.run import serve
 from paxcast.simulate import simulate_city

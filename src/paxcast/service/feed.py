@@ -16,13 +16,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from paxcast.api.saved import LONGEST_GAP
 from paxcast.core.clock import DAY, minutes, moment, moments, stamp
-from paxcast.ingest.key import key_check
-from paxcast.ingest.records import Records
+from paxcast.records.key import key_check
+from paxcast.records.records import Records
 from paxcast.service.batches import Batch, BatchReader
 from paxcast.service.cards import Cards
 from paxcast.service.store import Store, packed
+from paxcast.storage.model_file import LONGEST_GAP
 
 QUORUM = 1 / 3
 """The clock stands at the time that this share of the reporting stations has reached."""

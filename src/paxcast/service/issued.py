@@ -7,7 +7,7 @@ import polars as pl
 
 from paxcast.core.clock import DAY, moment, moments
 from paxcast.core.past import Past
-from paxcast.evaluate.metrics import score
+from paxcast.forecasting.metrics import score
 from paxcast.service.store import Store, packed
 
 KEPT_DAYS = {"stations": 35, "od": 2}

@@ -12,7 +12,7 @@ from typing import Any
 from paxcast.core.clock import stamp
 from paxcast.core.errors import DataError
 from paxcast.core.past import Past
-from paxcast.models.forecaster import Forecaster
+from paxcast.forecasting.forecaster import Forecaster
 from paxcast.service import alerts
 from paxcast.service.feed import Feed
 from paxcast.service.issued import Issued
@@ -32,7 +32,7 @@ class Settings:
     """By job: the name of a model to fit, or a saved one."""
     signature: str
     """A model in the store is used again if it was made under the same."""
-    reach: int
+    max_steps: int
     level: float
     alert_chance: float
     refit: bool
@@ -65,7 +65,7 @@ class Live:
                 return loaded(data)["fitted"]
         model = self.settings.models[job]
         if isinstance(model, str):
-            model = Fitted(Forecaster.fit(model, past, self.settings.reach), past.cutoff)
+            model = Fitted(Forecaster.fit(model, past, self.settings.max_steps), past.cutoff)
         self._keep(job, model)
         return model
 
@@ -133,7 +133,7 @@ class Live:
             self._pasts,
             {job: fitted.forecaster for job, fitted in self.models.items()},
             self.issued,
-            reach=settings.reach,
+            max_steps=settings.max_steps,
             level=settings.level,
             alert_chance=settings.alert_chance,
             fed_from=self.feed.history_ends,
@@ -170,7 +170,7 @@ class Live:
                 self.store.put("refit", self.last_refit)
                 self.store.put("refitted on", self._refitted_on)
             if self.settings.refit and not self._refit and self._day() > self._refitted_on:
-                self._refit, self._refitted_on = Refit(self._pasts, self.models, self.settings.reach), self._day()
+                self._refit, self._refitted_on = Refit(self._pasts, self.models, self.settings.max_steps), self._day()
 
     def health(self) -> dict[str, Any]:
         snapshot, state, ledger = self.snapshot, self.feed.state(), dict(self.feed.progress.ledger)

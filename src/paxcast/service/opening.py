@@ -11,30 +11,32 @@ from pathlib import Path
 
 import polars as pl
 
-from paxcast.api.horizon import Length, parse_horizon
-from paxcast.api.load import as_of_now
-from paxcast.api.options import Options, Source, reading_of
-from paxcast.api.saved import SavedModel, load_for, saved_model
-from paxcast.api.sources import Tables, read_tables
 from paxcast.core.clock import stamp
 from paxcast.core.errors import DataError, OptionError
+from paxcast.core.flags import Source
 from paxcast.core.forecast import check_level
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration
-from paxcast.core.steps import reach_of
+from paxcast.core.steps import max_steps_of
 from paxcast.core.tabulate import count_columns
-from paxcast.evaluate.rows import check_size
-from paxcast.ingest import Rules, is_ingested, open_ingested
-from paxcast.ingest.key import card_key
+from paxcast.data.load import as_of_now
+from paxcast.data.options import Options
+from paxcast.data.read_keywords import read_options
+from paxcast.data.sources import Tables, read_tables
+from paxcast.forecasting.horizon import Length, parse_horizon
+from paxcast.forecasting.rows import check_size
 from paxcast.models.registry import MODELS, make_model
 from paxcast.read import read_data
 from paxcast.read.data import recognise
+from paxcast.records import Rules, is_ingested, open_ingested
+from paxcast.records.key import card_key
 from paxcast.service.batches import BatchReader
 from paxcast.service.feed import Feed
 from paxcast.service.live import Live, Settings
 from paxcast.service.refit import Fitted, dumped
 from paxcast.service.store import Store
 from paxcast.service.timeline import Timeline
+from paxcast.storage.model_file import SavedModel, load_for, saved_model
 
 
 @dataclass(frozen=True)
@@ -76,22 +78,22 @@ def open_live(data: Source, folder: Path, choices: Choices, options: Options) ->
         tables = _tables(data, options)
         city = load_for(saved, tables, options)[0]
         now, clock = as_of_now(city), city.past.clock
-        if clock.width != city.setting.clock.width:
+        if clock.width != city.schema.clock.width:
             raise OptionError("The service works in the data's own slots. Leave out --every, or ingest with it.")
         # A history that runs to closing time is whole, the last hour's OD included.
         morning = clock.start_of(int(clock.ended(now.cutoff)) // clock.slots)
         history = replace(city.past, context=now.context, cutoff=max(now.cutoff, morning))
         _check_clock(store, history)
 
-        reach = 7 if clock.daily else max(1, 120 // clock.width)
-        reach = min(reach, saved.for_slots().forecaster.reach) if saved else reach
-        reach = reach if choices.horizon is None else reach_of(clock, parse_horizon(choices.horizon, clock))
-        check_size(history, 20 * reach)
-        models, slot = _models(choices.model, saved, history, reach), timedelta(minutes=clock.width)
-        signature = _signature(models, history, reach)
+        max_steps = 7 if clock.daily else max(1, 120 // clock.width)
+        max_steps = min(max_steps, saved.for_slots().forecaster.max_steps) if saved else max_steps
+        max_steps = max_steps if choices.horizon is None else max_steps_of(clock, parse_horizon(choices.horizon, clock))
+        check_size(history, 20 * max_steps)
+        models, slot = _models(choices.model, saved, history, max_steps), timedelta(minutes=clock.width)
+        signature = _signature(models, history, max_steps)
         stale_after = parse_duration(choices.stale_after or 2 * slot, "--stale-after")
-        settings = Settings(models, signature, reach, level, choices.alert_chance, choices.refit, choices.webhook)
-        reading = replace(reading_of(options), timezone=clock.timezone, sheet=None)
+        settings = Settings(models, signature, max_steps, level, choices.alert_chance, choices.refit, choices.webhook)
+        reading = replace(read_options(options), timezone=clock.timezone, sheet=None)
         rules = replace(rules, every=slot, timezone=clock.timezone)
         feed = Feed(
             store, BatchReader(history, city.files.aliases, reading, rules, card_key()), keep_cards, stale_after
@@ -105,7 +107,7 @@ def open_live(data: Source, folder: Path, choices: Choices, options: Options) ->
 
 
 def _has_trips(data: Source, options: Options) -> bool:
-    layout = recognise(data, reading_of(options))[0][0][1]
+    layout = recognise(data, read_options(options))[0][0][1]
     return layout.job == "records" and ("destination" in layout.columns or {"card", "direction"} <= set(layout.columns))
 
 
@@ -117,7 +119,7 @@ def _tables(data: Source, options: Options) -> Tables:
         raise DataError("The service needs counts by slot or fare records, and these are yearly volumes.")
     if not beside:
         return tables
-    od = read_data(options["trips"], replace(reading_of(options), sheet=None))
+    od = read_data(options["trips"], replace(read_options(options), sheet=None))
     if od.job != "od" or "station" not in tables.counts.columns:
         raise OptionError("--trips is a table of origin, destination, time and trips, beside station counts in DATA.")
     return replace(tables, counts=od.table, flows=tables.counts, notes=tables.notes + od.notes)
@@ -136,23 +138,23 @@ def _check_clock(store: Store, history: Past) -> None:
 
 
 def _models(
-    name: str | Path | SavedModel, saved: SavedModel | None, history: Past, reach: int
+    name: str | Path | SavedModel, saved: SavedModel | None, history: Past, max_steps: int
 ) -> dict[str, str | Fitted]:
     """A model that does only one of the jobs leaves the other to the default."""
     jobs = ["stations", "od"] if history.counts.pairs else ["stations"]
     models: dict[str, str | Fitted] = dict.fromkeys(jobs, "default")
     if saved:
         slots = saved.for_slots()
-        return models | {jobs[-1]: Fitted(slots.forecaster_for(history, reach), slots.until)}
+        return models | {jobs[-1]: Fitted(slots.forecaster_for(history, max_steps), slots.until)}
     able = [job for job in jobs if getattr(MODELS.get(str(name)), job, None)] or jobs
     make_model(str(name), able[0] == "od")
     return models | dict.fromkeys(able, str(name))
 
 
-def _signature(models: dict[str, str | Fitted], history: Past, reach: int) -> str:
+def _signature(models: dict[str, str | Fitted], history: Past, max_steps: int) -> str:
     """Of all that a fit depends on, but for the counts that have come in since."""
     counts, context = history.counts, history.context
-    grid = [counts.stations, counts.directions, history.clock.weekly, history.cutoff, history.delay, reach]
+    grid = [counts.stations, counts.directions, history.clock.weekly, history.cutoff, history.delay, max_steps]
     tables = [repr(table.hash_rows().sum()) for table in (context.events, context.weather) if table is not None]
     return hashlib.sha256(
         dumped({"models": models, "grid": grid, "days": context.calendar, "tables": tables})

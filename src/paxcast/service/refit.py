@@ -21,11 +21,11 @@ from paxcast.core.errors import DataError, PaxcastError
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.core.steps import steps_from
+from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.widened import Widened
 from paxcast.models.arrays import mean
-from paxcast.models.forecaster import Forecaster
 from paxcast.models.registry import make_model
-from paxcast.models.saved.archive import read_archive, write_archive
-from paxcast.models.saved.widened import Widened
+from paxcast.storage.archive import read_archive, write_archive
 
 TRIAL_CELLS = 4_000_000
 _START = f"""
@@ -56,7 +56,7 @@ def loaded(data: bytes) -> dict[str, Any]:
     return read_archive(io.BytesIO(data), "The store's model", own)
 
 
-def challenge(past: Past, old: Fitted, reach: int) -> dict[str, Any]:
+def challenge(past: Past, old: Fitted, max_steps: int) -> dict[str, Any]:
     """Fit anew without the last whole day, and try both models on it. The new one is `fitted` only if no worse."""
     clock, days = past.clock, past.days_with_counts
     start = max(clock.start_of(int(days[-1])), old.until)
@@ -64,12 +64,12 @@ def challenge(past: Past, old: Fitted, reach: int) -> dict[str, Any]:
     cutoffs = clock.time(clock.open_positions(first, end))
     if not len(cutoffs):
         return {"outcome": "kept the old model: there are no new counts to try a new one on"}
-    steps = steps_from(clock, cutoffs[:: -(-len(cutoffs) * reach * past.counts.series // TRIAL_CELLS)], reach)
+    steps = steps_from(clock, cutoffs[:: -(-len(cutoffs) * max_steps * past.counts.series // TRIAL_CELLS)], max_steps)
     steps = steps[steps.target < end]
     name, tuned = old.forecaster.name, old.forecaster.model
     model, tuned = make_model(name, past.counts.pairs), tuned.model if isinstance(tuned, Widened) else tuned
     vars(model).update({key: value for key, value in vars(tuned).items() if key == "settings"})
-    new = Forecaster.fit(name, past.until(start), reach, model)
+    new = Forecaster.fit(name, past.until(start), max_steps, model)
     actual = past.counts.at(steps.target)
     before, after = (
         float(mean(np.abs(each.forecast(past, steps, 90).median - actual).ravel())) for each in (old.forecaster, new)
@@ -83,8 +83,8 @@ def challenge(past: Past, old: Fitted, reach: int) -> dict[str, Any]:
 class Refit:
     """`result` gets what `challenge` gives for each job."""
 
-    def __init__(self, pasts: dict[str, Past], models: dict[str, Fitted], reach: int) -> None:
-        task = dumped({"pasts": pasts, "models": models, "reach": reach})
+    def __init__(self, pasts: dict[str, Past], models: dict[str, Fitted], max_steps: int) -> None:
+        task = dumped({"pasts": pasts, "models": models, "reach": max_steps})
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START],

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from paxcast.api.load import When, parse_when
-from paxcast.api.options import ReadingOptions, Source, reading_of
 from paxcast.core.clock import moment, stamp
 from paxcast.core.errors import DataError, OptionError, import_extra
+from paxcast.core.flags import Source
 from paxcast.core.progress import progress
-from paxcast.ingest import is_ingested, open_ingested
-from paxcast.ingest.key import card_key
-from paxcast.read import Reading, read_data
+from paxcast.data.load import When, parse_when
+from paxcast.data.read_keywords import ReadKeywords, read_options
+from paxcast.read import ReadOptions, read_data
 from paxcast.read.records import TAP, TRIP, TRIP_WITHOUT_EXIT_TIME, open_records
+from paxcast.records import is_ingested, open_ingested
+from paxcast.records.key import card_key
 from paxcast.service.run import check_url
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def replay(
     end: When | None = None,
     speed: float = 300,
     token: str | None = None,
-    **options: Unpack[ReadingOptions],
+    **options: Unpack[ReadKeywords],
 ) -> Replayed:
     """Post `data` to the service at `url` in the order of time, from the service's clock on.
 
@@ -77,7 +78,7 @@ def replay(
             datetime.fromisoformat(health["cutoff"]) if start is None else stamp(parse_when(start, "--from", starts))
         )
         last = datetime.max if end is None else stamp(parse_when(end, "--to", starts))
-        tables = _tables(data, reading_of(options), "od" in health["forecasts"], first, last)
+        tables = _tables(data, read_options(options), "od" in health["forecasts"], first, last)
         tick = timedelta(minutes=min(width, 5))
         batches = [table.group_by(_told=pl.col(_TOLD).dt.truncate(tick), maintain_order=True) for table in tables]
         ordered = sorted(((told, part) for groups in batches for (told,), part in groups), key=lambda each: each[0])
@@ -139,7 +140,7 @@ def _ask(client: httpx.Client, method: str, path: str, patience: float = PATIENC
     return content
 
 
-def _tables(data: Source, reading: Reading, with_od: bool, first: datetime, last: datetime) -> list[pl.DataFrame]:
+def _tables(data: Source, reading: ReadOptions, with_od: bool, first: datetime, last: datetime) -> list[pl.DataFrame]:
     """Each has one layout, and is in the order in which its rows are told."""
     wanted = pl.col(_TOLD).is_between(first, last, closed="left")
     if isinstance(data, str | os.PathLike) and is_ingested(data):
@@ -155,7 +156,7 @@ def _tables(data: Source, reading: Reading, with_od: bool, first: datetime, last
     return [table.with_columns(pl.col("time").alias(_TOLD)).filter(wanted).sort(_TOLD).collect() for table in counts]
 
 
-def _records(data: Source, reading: Reading, wanted: pl.Expr) -> list[pl.DataFrame]:
+def _records(data: Source, reading: ReadOptions, wanted: pl.Expr) -> list[pl.DataFrame]:
     """A trip is told when it ends. Cards leave this machine only as hashes."""
     key, told = card_key(), pl.coalesce("exit_time", "entry_time").alias(_TOLD)
     parts = (file.normalise(part, key) for file in open_records(data, reading)[0] for part in file.sheet.batches())

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 from urllib.parse import urlsplit
 
-from paxcast.api.horizon import Length
-from paxcast.api.options import Options, Source, settled
 from paxcast.core.errors import OptionError, import_extra
+from paxcast.core.flags import Source
+from paxcast.data.options import Options, resolve_options
+from paxcast.forecasting.horizon import Length
 
 if TYPE_CHECKING:
-    from paxcast.api.saved import SavedModel
+    from paxcast.storage.model_file import SavedModel
 
 SHORTEST_TOKEN = 16
 log = logging.getLogger("paxcast")
@@ -62,7 +63,7 @@ def serve(
         check_url(webhook, "--webhook")
     choices = Choices(horizon, model, level, alert_chance, stale_after, keep_cards, refit, webhook)
     with _bound(host, port) as listener:
-        live, notes = open_live(data, Path(store).expanduser(), choices, settled(options))
+        live, notes = open_live(data, Path(store).expanduser(), choices, resolve_options(options))
         with closing(live), _quick_turns(), suppress(KeyboardInterrupt):
             for note in notes:
                 log.info("%s", note)

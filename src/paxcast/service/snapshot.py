@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from paxcast.api.planning import loads_ahead
 from paxcast.core.clock import stamps
 from paxcast.core.forecast import ESTIMATES, Forecast
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps, steps_from
-from paxcast.evaluate.rows import to_rows
+from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.planning import loads_ahead
+from paxcast.forecasting.rows import to_rows
 from paxcast.models.arrays import zeroed
 from paxcast.models.baselines import UsualDay
-from paxcast.models.forecaster import Forecaster
 from paxcast.service.alerts import Alert, crowding, silent, unusual, with_chance
 from paxcast.service.issued import Issued, accuracy, with_actual
 
@@ -54,14 +54,14 @@ def take_snapshot(
     forecasters: dict[str, Forecaster],
     issued: dict[str, Issued],
     *,
-    reach: int,
+    max_steps: int,
     level: float,
     alert_chance: float,
     fed_from: int,
 ) -> Snapshot:
     """Forecast each job, and keep the forecasts as issued. Slots before `fed_from` are history, and never stale."""
     past = pasts["stations"]
-    steps = steps_from(past.clock, np.array([past.cutoff]), reach)
+    steps = steps_from(past.clock, np.array([past.cutoff]), max_steps)
     stale, forecasts = stale_stations(past, fed_from), {}
     for job, own in pasts.items():
         forecaster = forecasters[job]
@@ -120,7 +120,7 @@ def _sections(loads: pl.DataFrame, steps: Steps, stations: Forecaster, level: fl
     when = pl.DataFrame([stamps(steps.cutoff, "cutoff"), stamps(steps.time), pl.Series("step", steps.step, pl.Int32)])
     loads = loads.join(when, on="time", maintain_order="left")
     mean = loads["passengers"].to_numpy().astype(np.float32)[:, None]
-    around = stations.spread.around(mean, loads["step"].to_numpy(), np.zeros(mean.shape, np.int8), level)
+    around = stations.calibration.intervals(mean, loads["step"].to_numpy(), np.zeros(mean.shape, np.int8), level)
     rows = loads.select("from_station", "to_station", "line", "cutoff", "time", "step").with_columns(
         pl.Series(name, getattr(around, name)[:, 0].clip(0)) for name in ESTIMATES
     )

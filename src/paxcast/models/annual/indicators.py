@@ -37,8 +37,8 @@ def complete(history: np.ndarray, given: np.ndarray | None = None) -> Outlook:
     usable = np.isfinite(history).sum(axis=1, keepdims=True) >= 3
     past = _without_typos(np.where(usable, np.where(is_amount, series.log(history), history), np.nan), is_amount)
     change = series.yearly_growth(past)
-    centre, reach = series.median(change), 2.5 * series.scatter(change)
-    change = change.clip(centre - reach, centre + reach)
+    centre, max_steps = series.median(change), 2.5 * series.scatter(change)
+    change = change.clip(centre - max_steps, centre + max_steps)
     # A rate has no trend to follow, and nor has an amount whose changes are mostly noise.
     drift = np.where(is_amount, series.recent_mean(change, _FADE), 0)
     years = np.isfinite(change).sum(axis=1, keepdims=True).clip(1)

@@ -33,8 +33,8 @@ def estimates(past: Panel, median: np.ndarray, level: float, pooled: bool) -> di
 
     # A last figure that was set aside may yet prove to be the new level.
     down, up = (
-        _t4_quantile(0.5 + level / 200) * np.hypot(scale, doubt / 2)
-        for doubt in (clean.doubt.clip(max=0), clean.doubt.clip(0))
+        _t4_quantile(0.5 + level / 200) * np.hypot(scale, log_sd / 2)
+        for log_sd in (clean.log_sd.clip(max=0), clean.log_sd.clip(0))
     )
     # A straight line can run down to zero, and that is no reason for certainty.
     size = np.where(median > 0, median, np.exp(series.carry(clean.level)[:, -1:]))

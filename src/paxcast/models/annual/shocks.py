@@ -27,7 +27,7 @@ class Discounted:
     level: np.ndarray  # NaN in the years that are set aside
     growth: np.ndarray  # into each year from the second on; NaN across a step
     gap: np.ndarray  # by hub: how far a shock that has not ended holds the last figure off its path
-    doubt: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside and is no typo
+    log_sd: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside and is no typo
 
     @property
     def is_typo(self) -> np.ndarray:
@@ -74,9 +74,9 @@ def discount(past: Panel) -> Discounted:
     reason[:, 1:][step & np.isfinite(level[:, 1:])] = _STEP
     growth = np.where(step, np.nan, growth)
 
-    doubt = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
+    log_sd = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
     why = np.take_along_axis(reason, last, axis=1)
-    return Discounted(reason, level, growth, doubt * (why == _SHOCK), doubt * (why != _TYPO))
+    return Discounted(reason, level, growth, log_sd * (why == _SHOCK), log_sd * (why != _TYPO))
 
 
 def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, widespread: bool) -> np.ndarray:

@@ -9,21 +9,21 @@ import numpy as np
 
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import (
-    agreed,
     divide,
-    faded,
+    exponential_sum,
     filled,
     log_ratio,
     mean,
     median,
+    minmod,
     noise,
     smoothed,
     weighted_mean,
     zeroed,
 )
 from paxcast.models.default.denoise import denoised
-from paxcast.models.usual.expected import Expectations, ExpectedDay
-from paxcast.models.usual.profile import Profile
+from paxcast.models.expected_day.expected import Expectations, ExpectedDay
+from paxcast.models.expected_day.profile import Profile
 
 Features = dict[str, np.ndarray]
 """Each broadcasts to step by series."""
@@ -97,7 +97,7 @@ class Outlook:
 
     def still_shut(self, steps: Steps) -> np.ndarray:
         """Series that have been shut for days and show no sign of life at the cutoff."""
-        seen, expected = (faded(part, 1)[steps.known - self.first] for part in self.running)
+        seen, expected = (exponential_sum(part, 1)[steps.known - self.first] for part in self.running)
         return self.profile.dormant & (seen <= 0.1 * expected)
 
     def features(self, steps: Steps, expected: np.ndarray, near: bool) -> Features:
@@ -175,7 +175,7 @@ class Outlook:
         back = back[(day - back + 7 < self.today) & (back <= like.min(initial=self.today))]
         if not len(back):
             return {}
-        totals, plain = self.history.quiet_totals, self.history.plainness
+        totals, plain = self.history.quiet_totals, self.history.regular_day_weight
 
         def ordinary(days: np.ndarray) -> np.ndarray:
             return np.where((plain[days] == 1)[..., None] & (totals[days] > 0), totals[days], np.nan)
@@ -199,7 +199,7 @@ class Outlook:
         weights = weights[:, :, None] * profile.trust * ~np.isnan(totals)
         usual = divide((weights * zeroed(totals * profile.rescale)).sum(1), weights.sum(1))[which]
         ratios = np.where(
-            (self.history.plainness[profile.days[last]] > 0.2)[:, None], log_ratio(totals[last], usual), np.nan
+            (self.history.regular_day_weight[profile.days[last]] > 0.2)[:, None], log_ratio(totals[last], usual), np.nan
         )
         by_series = {
             "last day": mean(ratios[-1:]),
@@ -217,7 +217,7 @@ class Outlook:
         features = {}
         for name, keep in (("last half hour", 0.5), ("last hours", 0.8), ("today", 0.95)):
             rows = steps.known - self.first if name == "today" and not near else fresh
-            ours, usual = (faded(part, keep ** (1 / per_hour))[rows] for part in (seen, expected))
+            ours, usual = (exponential_sum(part, keep ** (1 / per_hour))[rows] for part in (seen, expected))
             features[name] = log_ratio(ours, usual)
             if name == "last hours" and sides == 2:
                 features["other direction"] = np.roll(features[name], seen.shape[1] // 2, 1)
@@ -240,7 +240,7 @@ class Outlook:
             ("peaks", peak, peak[steps.slot]),
             ("off-peak", (1 - peak) ** 3, 1 - peak[steps.slot]),
         ):
-            sums = [faded(weight * part[-slots:], 0.98)[now] for part in self.running]
+            sums = [exponential_sum(weight * part[-slots:], 0.98)[now] for part in self.running]
             both_ways = (part.reshape(len(steps), sides, -1).sum(1) for part in sums)
             features[f"{name} today"] = share * np.tile(log_ratio(*both_ways, 50), sides)  # type: ignore[call-arg]
             features[f"{name} today, network"] = share * log_ratio(sums[0].sum(1), sums[1].sum(1), 5000)[:, None]
@@ -254,13 +254,13 @@ class Outlook:
         last = self.fresh(steps) + 2
         departures = np.vstack([np.zeros((3, seen.shape[1]), np.float32), self.departures])
         in_noise = self._echoes(steps) | {f"departure {lag} slots ago": departures[last + 1 - lag] for lag in (1, 2, 3)}
-        in_noise["departures of the last hours"] = 0.15 * faded(self.departures.clip(-2, 2), 0.85)[last - 2]
+        in_noise["departures of the last hours"] = 0.15 * exponential_sum(self.departures.clip(-2, 2), 0.85)[last - 2]
         last_two = np.array([last, last - 1])
         due = usual[last_two]
         excess = seen[last_two] - due
-        clear = 1 - np.exp(-np.square(agreed(excess / noise(due)) / 5))
+        clear = 1 - np.exp(-np.square(minmod(excess / noise(due)) / 5))
         return {
-            SURGE: clear * agreed(excess / (due + 10)).clip(-1, 3) / 3,
+            SURGE: clear * minmod(excess / (due + 10)).clip(-1, 3) / 3,
             "last slot": log_ratio(seen[last], usual[last]),
             "slot before last": log_ratio(seen[last - 1], usual[last - 1]),
             "passengers early or late": (seen[last] - usual[last]) / (expected + 10),
@@ -275,14 +275,16 @@ class Outlook:
         usual, like = self.profile.usual(weekday), self.profile.like_days(weekday, 12)
         theirs = zeroed((like - usual) / noise(usual)).clip(-6, 6).transpose(1, 0, 2)
         now = (self.fresh(steps) - (len(self.departures) - slots)).clip(0)
-        agreed, ahead = (
+        minmod, ahead = (
             theirs * self.departures[-slots:, None],
             theirs[steps.slot] * (steps.day == self.today)[:, None, None],
         )
         echoes = {
-            name: (faded(agreed, keep)[now] / (faded(theirs * theirs, keep)[now] + prior) * ahead).sum(1)
+            name: (
+                exponential_sum(minmod, keep)[now] / (exponential_sum(theirs * theirs, keep)[now] + prior) * ahead
+            ).sum(1)
             for name, keep, prior in (("days like the last slots", 0.6, 12), ("days like today", 0.93, 40))
         }
-        gram = faded(theirs @ theirs.transpose(0, 2, 1), 0.85)[now] + 4 * usual.shape[1] * np.eye(len(like))
-        weights = np.linalg.solve(gram, faded(agreed.sum(2), 0.85)[now, :, None])
+        gram = exponential_sum(theirs @ theirs.transpose(0, 2, 1), 0.85)[now] + 4 * usual.shape[1] * np.eye(len(like))
+        weights = np.linalg.solve(gram, exponential_sum(minmod.sum(2), 0.85)[now, :, None])
         return echoes | {"days like today, network": (weights * ahead).sum(1)}

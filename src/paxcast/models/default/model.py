@@ -15,12 +15,12 @@ from paxcast.core.steps import Steps
 from paxcast.models.arrays import filled, noise, zeroed
 from paxcast.models.base import Model
 from paxcast.models.default.features import Features, Outlook
-from paxcast.models.default.lessons import SEASONED_DAYS, Lessons, describe, gather_lessons
 from paxcast.models.default.linear import Linear, fit_linear
 from paxcast.models.default.peers import Peers
+from paxcast.models.default.training_set import SEASONED_DAYS, TrainingSet, build_training_set, describe
+from paxcast.models.expected_day.expected import Expectations, Responses, learn_responses
+from paxcast.models.expected_day.profile import Profile
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow
-from paxcast.models.usual.expected import Expectations, Responses, learn_responses
-from paxcast.models.usual.profile import Profile
 
 FEWEST_DAYS = 6
 NEAR_MINUTES = 180
@@ -67,15 +67,15 @@ class Default(Model):
         self.seasoned = False
         self.near_steps = 0
 
-    def fit(self, past: Past, reach: int) -> None:
-        self._learn(past, reach, past.today)
+    def fit(self, past: Past, max_steps: int) -> None:
+        self._learn(past, max_steps, past.today)
 
-    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
-        return self.learn(past, reach, steps)[1]
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
+        return self.learn(past, max_steps, steps)[1]
 
-    def learn(self, past: Past, reach: int, held_out: Steps) -> tuple[Default, np.ndarray]:
+    def learn(self, past: Past, max_steps: int, held_out: Steps) -> tuple[Default, np.ndarray]:
         """Fit. Returns the model as it was before it saw the days of `held_out`, and its forecasts of them."""
-        corrections, expectations = self._learn(past, reach, int(held_out.day.min(initial=past.today)))
+        corrections, expectations = self._learn(past, max_steps, int(held_out.day.min(initial=past.today)))
         early = copy(self)
         early.corrections = corrections
         expected, guesses = early._predict(expectations, held_out)
@@ -108,33 +108,35 @@ class Default(Model):
     def _expectations(self, past: Past) -> Expectations:
         return Expectations(past, self.responses, self.memory)
 
-    def _learn(self, past: Past, reach: int, held_from: int) -> tuple[dict[str, Correction], Expectations]:
+    def _learn(self, past: Past, max_steps: int, held_from: int) -> tuple[dict[str, Correction], Expectations]:
         """Fit, and return the corrections as they were before they saw the days from `held_from` on."""
         days = len(past.days_with_counts)
         self.responses, self.corrections, self.notes = learn_responses(past), {}, []
         self.seasoned = days >= SEASONED_DAYS
         self.near_steps = 0 if past.clock.daily else max(1, NEAR_MINUTES // past.clock.width)
         expectations, early = self._expectations(past), {}
-        spans = {"near": (1, min(reach, self.near_steps)), "far": (self.near_steps + 1, reach)}
+        spans = {"near": (1, min(max_steps, self.near_steps)), "far": (self.near_steps + 1, max_steps)}
         for name, span in spans.items():
             if span[0] > span[1]:
                 continue
             enough = days >= FEWEST_DAYS
-            lessons = gather_lessons(expectations, span, name == "near", self.rows, self.outlook) if enough else None
-            if lessons is None:
+            training_set = (
+                build_training_set(expectations, span, name == "near", self.rows, self.outlook) if enough else None
+            )
+            if training_set is None:
                 self.notes = [
                     f"With {days} days of history there is too little to learn from, so the forecast is the usual day, "
                     "scaled by the latest counts."
                 ]
                 continue
-            early[name], self.corrections[name] = self._grow(lessons, name, lessons.day >= held_from)
+            early[name], self.corrections[name] = self._grow(training_set, name, training_set.day >= held_from)
         return early, expectations
 
-    def _grow(self, lessons: Lessons, reach: str, held_out: np.ndarray) -> tuple[Correction, Correction]:
+    def _grow(self, training_set: TrainingSet, max_steps: str, held_out: np.ndarray) -> tuple[Correction, Correction]:
         """A smooth absolute error in passengers, on the departure from the expected count."""
-        scale = lessons.expected + 5
-        departure, weight = (lessons.actual - lessons.expected) / scale, lessons.weight * scale
-        softness = np.square(SOFTNESS[reach] * noise(lessons.expected) / scale)
+        scale = training_set.expected + 5
+        departure, weight = (training_set.actual - training_set.expected) / scale, training_set.weight * scale
+        softness = np.square(SOFTNESS[max_steps] * noise(training_set.expected) / scale)
 
         def gradients(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             error = scores - departure
@@ -143,19 +145,19 @@ class Default(Model):
 
         everything = np.ones_like(held_out)
         early, final = (
-            fit_linear(lessons.names, lessons.matrix, gradients, among, PENALTY[reach])
+            fit_linear(training_set.names, training_set.matrix, gradients, among, PENALTY[max_steps])
             for among in (~held_out, everything)
         )
-        start, straight = early.predict(lessons.matrix), final.predict(lessons.matrix)
+        start, straight = early.predict(training_set.matrix), final.predict(training_set.matrix)
         # Few rows cannot fill many leaves.
-        settings = self.settings[reach]
+        settings = self.settings[max_steps]
         settings = replace(settings, num_leaves=int(np.clip(len(scale) // 1500, 6, settings.num_leaves)))
         # Trees can tell one day from another, so few days cannot bear many rounds.
-        share = np.clip(len(np.unique(lessons.day)) / DAYS_FOR_ALL_ROUNDS[reach], 0.2, 1)
+        share = np.clip(len(np.unique(training_set.day)) / DAYS_FOR_ALL_ROUNDS[max_steps], 0.2, 1)
         settings = replace(settings, rounds=max(2, int(share * settings.rounds)))
-        names, matrix = [*lessons.names, "all ratios together"], np.column_stack([lessons.matrix, start])
+        names, matrix = [*training_set.names, "all ratios together"], np.column_stack([training_set.matrix, start])
         before, after = grow(names, matrix, gradients, settings, held_out, (start, straight))
-        return Correction(early, before, lessons.peers), Correction(final, after, lessons.peers)
+        return Correction(early, before, training_set.peers), Correction(final, after, training_set.peers)
 
     def _predict(self, expectations: Expectations, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """The expected counts, and the corrected ones."""
@@ -172,9 +174,9 @@ class Default(Model):
 
 
 def _corrected(
-    outlook: Outlook, steps: Steps, reach: str, correction: Correction | None
+    outlook: Outlook, steps: Steps, max_steps: str, correction: Correction | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    expected, features = describe(outlook, steps, reach == "near", correction.peers if correction else None)
+    expected, features = describe(outlook, steps, max_steps == "near", correction.peers if correction else None)
     change = np.zeros_like(expected)
     if correction is None:
         trend = filled(features.get("last hours", features["last day"]), 0)

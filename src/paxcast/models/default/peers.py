@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import faded, noise
+from paxcast.models.arrays import exponential_sum, noise
 from paxcast.models.default.features import Features, Outlook
 
 MOST_PEERS = 16
@@ -31,7 +31,7 @@ class Peers:
             return np.einsum("qkn,kn->qn", departures[:, self.series[lag]], self.weights[lag])[rows]
 
         moves = (
-            of_peers(0, 0.4 * faded(outlook.departures, 0.6)[now]),
+            of_peers(0, 0.4 * exponential_sum(outlook.departures, 0.6)[now]),
             of_peers(1, padded[now + 1]),
             np.where(steps.step[:, None] == 1, of_peers(2, padded[now]), of_peers(2, padded[now + 1])),
         )

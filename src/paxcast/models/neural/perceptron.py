@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from paxcast.models.arrays import noise, zeroed
 from paxcast.models.default.features import CONDITIONS, Features
-from paxcast.models.default.lessons import Lessons
 from paxcast.models.default.model import Default
 from paxcast.models.default.peers import Peers
+from paxcast.models.default.training_set import TrainingSet
 from paxcast.models.neural.departures import RAW, SERIES, RawOutlook
 from paxcast.models.neural.training import DEVICE, Loss, Weights, built, tensor, train
 from paxcast.models.settings import Training
@@ -104,16 +104,21 @@ class Perceptron(Default):
         return {}
 
     def _grow(  # type: ignore[override]
-        self, lessons: Lessons, reach: str, held_out: np.ndarray
+        self, training_set: TrainingSet, max_steps: str, held_out: np.ndarray
     ) -> tuple[NetworkCorrection, NetworkCorrection]:
         """Train until the error on the `held_out` rows stops falling, then for as long again on all the rows."""
-        settings, scale = self.training, noise(lessons.expected)
-        sample = _in_noise(lessons.names, lessons.matrix[:: len(scale) // 50_000 + 1])
+        settings, scale = self.training, noise(training_set.expected)
+        sample = _in_noise(training_set.names, training_set.matrix[:: len(scale) // 50_000 + 1])
         # A feature that never varied has taught nothing, so it must not count later.
         spread = np.where(sample.std(0) > 1e-4, sample.std(0), np.inf)
-        early = NetworkCorrection(lessons.names, lessons.peers, self.series, settings.units, sample.mean(0), spread, {})
-        features, series = early.inputs(lessons.matrix)
-        truth, weight = tensor((lessons.actual - lessons.expected) / scale), tensor(scale * lessons.weight)
+        early = NetworkCorrection(
+            training_set.names, training_set.peers, self.series, settings.units, sample.mean(0), spread, {}
+        )
+        features, series = early.inputs(training_set.matrix)
+        truth, weight = (
+            tensor((training_set.actual - training_set.expected) / scale),
+            tensor(scale * training_set.weight),
+        )
         weight /= weight.mean()
 
         def loss_on(among: np.ndarray) -> Loss:

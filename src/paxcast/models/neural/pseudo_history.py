@@ -10,8 +10,8 @@ import polars as pl
 from paxcast.core.past import Past
 from paxcast.models.arrays import divide, filled, weighted_mean
 from paxcast.models.neural.external import mean_day
-from paxcast.models.opening.kinds import types_of
-from paxcast.models.opening.newcomers import Newcomers
+from paxcast.models.new_stations.kinds import types_of
+from paxcast.models.new_stations.model import NewStationModel
 
 KINDS = ("weekend", "workday")
 
@@ -29,16 +29,23 @@ class PseudoHistory:
     @classmethod
     def of(cls, past: Past) -> PseudoHistory:
         """Land use is that of most of the station's lenders, and scale is the one nearest to its expected size."""
-        names, loans = past.counts.stations, Newcomers.learn(past).loans
-        is_new = np.isin(names, list(loans))
+        names, analogue_weights = past.counts.stations, NewStationModel.learn(past).analogue_weights
+        is_new = np.isin(names, list(analogue_weights))
         new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
         members, clusters = np.zeros((len(KINDS), len(new), len(names)), bool), []
         if not len(new):
             return cls(new, members, [], np.ones(0))
-        votes = np.array([[loans[names[station]].lenders.get(names[lender], 0) for lender in old] for station in new])
+        votes = np.array(
+            [
+                [analogue_weights[names[station]].analogues.get(names[analogue], 0) for analogue in old]
+                for station in new
+            ]
+        )
         daily = np.nansum(mean_day(past, past.days_with_counts, workdays=True), 0).mean(0)
         planned = past.context.network.numbers("expected_daily")[new]
-        sizes = filled(planned, np.median(daily[old]) * np.array([loans[names[station]].size for station in new]))
+        sizes = filled(
+            planned, np.median(daily[old]) * np.array([analogue_weights[names[station]].size for station in new])
+        )
         for workdays in (False, True):
             types = types_of(past, mean_day(past, past.days_with_counts, workdays)[..., old]).table
             use, group = types["land_use"].fill_null("").to_numpy(), types["group"].fill_null(-1).to_numpy()

@@ -59,10 +59,10 @@ class SpLstm(Lstm):
 
 
 class KSpLstm(SpLstm):
-    def _learn(self, past: Past, reach: int, held: Steps) -> None:
+    def _learn(self, past: Past, max_steps: int, held: Steps) -> None:
         self.pseudo = PseudoHistory.of(past)
         self.names = [past.counts.stations[station] for station in self.pseudo.new]
-        super()._learn(self.pseudo.added_to(past), reach, held)
+        super()._learn(self.pseudo.added_to(past), max_steps, held)
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
         """Old stations keep the trained network. New ones have a copy that is updated, slot by slot, to each cutoff."""
@@ -72,8 +72,8 @@ class KSpLstm(SpLstm):
         slots = np.flatnonzero(learning.any(1))
         if not len(slots) or not self.weights:
             return guesses
-        lessons = self._inputs(whole, Steps(clock, clock.time(slots), slots, np.ones_like(slots)))
-        truth, series = lessons.windows.departures(past), lessons.series(new[None]).ravel()
+        training_set = self._inputs(whole, Steps(clock, clock.time(slots), slots, np.ones_like(slots)))
+        truth, series = training_set.windows.departures(past), training_set.series(new[None]).ravel()
         network, random = deepcopy(self._network).train(), np.random.default_rng(self.settings.seed)
         optimiser = torch.optim.Adam(network.parameters(), UPDATE_RATE, fused=True)
         due = np.searchsorted(slots, steps.known)
@@ -81,7 +81,7 @@ class KSpLstm(SpLstm):
             for _ in range(-(-UPDATES_AN_HOUR * min(60, clock.width) // 60)):
                 # The latest slots count for most, and the earlier ones keep the network from chasing them.
                 rows = (done * (1 - random.random(UPDATE_BATCH) ** 2)).astype(int).clip(0, done - 1)
-                descend(optimiser, lessons.loss(network, rows, new[None], truth, 1))
+                descend(optimiser, training_set.loss(network, rows, new[None], truth, 1))
             if (rows := np.flatnonzero(due == done)).size:
                 parts = (self._inputs(whole, part) for part in in_parts(past, steps[rows]))
                 guesses[rows[:, None], series] = np.vstack([self._forecast(part, network) for part in parts])[:, series]

@@ -15,12 +15,12 @@ from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import zeroed
 from paxcast.models.base import Model
-from paxcast.models.forecaster import rehearsal_steps
 from paxcast.models.neural.external import hour_of_week, station_features, station_order, trains_by_hour
 from paxcast.models.neural.layers import Design, Tasks
 from paxcast.models.neural.training import Loss, Weights, built, epochs_table, tensor, train
 from paxcast.models.settings import Training
-from paxcast.models.windows import DEPARTURE, LENGTH, Scale, Windows, in_parts, teaching_steps
+from paxcast.models.validation import validation_steps
+from paxcast.models.windows import DEPARTURE, LENGTH, Scale, Windows, in_parts, training_steps
 
 BATCH_CUTOFFS, BATCH_STATIONS = 24, 40
 BATCHES = (10, 100)
@@ -70,11 +70,11 @@ class Neural(Model):
         self.weights: Weights = {}
         self.errors: list[float] = []
 
-    def fit(self, past: Past, reach: int) -> None:
-        self._learn(past, reach, rehearsal_steps(past, reach))
+    def fit(self, past: Past, max_steps: int) -> None:
+        self._learn(past, max_steps, validation_steps(past, max_steps))
 
-    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
-        self._learn(past, reach, steps)
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
+        self._learn(past, max_steps, steps)
         return self.predict(past, steps)
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
@@ -89,10 +89,10 @@ class Neural(Model):
     def details(self) -> dict[str, pl.DataFrame]:
         return {"epochs": epochs_table(self.errors)}
 
-    def _learn(self, past: Past, reach: int, held: Steps) -> None:
+    def _learn(self, past: Past, max_steps: int, held: Steps) -> None:
         """Train on the days before the `held` forecasts, until their error stops falling."""
         before = int(held.day.min()) if len(held) else past.today
-        days, steps = past.days_with_counts[past.days_with_counts < before], teaching_steps(past, reach, before)
+        days, steps = past.days_with_counts[past.days_with_counts < before], training_steps(past, max_steps, before)
         self.weights, self.errors, self.notes = {}, [], []
         self._prepare(past, days)
         self.__dict__.pop("_network", None)

@@ -45,7 +45,7 @@ class ODLightGBM(Model):
         self.weather = _Weather({})
         self.trees = Trees([], "")
 
-    def fit(self, past: Past, reach: int) -> None:
+    def fit(self, past: Past, max_steps: int) -> None:
         import lightgbm
 
         clock, days, weather = past.clock, past.days_with_counts[-56:], past.context.weather
@@ -56,7 +56,7 @@ class ODLightGBM(Model):
             {c.name: None if c.dtype.is_numeric() else sorted(c.drop_nulls().unique()) for c in columns}
         )
         steps = sample_steps(
-            clock, days, (1, reach), max(200, 3 * ROWS // past.counts.series), past.today * clock.slots
+            clock, days, (1, max_steps), max(200, 3 * ROWS // past.counts.series), past.today * clock.slots
         )
         actual = past.counts.at(steps.target)
         chosen = ~np.isnan(actual) & (np.random.default_rng(0).random(actual.shape, np.float32) < ROWS / actual.size)

@@ -9,8 +9,8 @@ import numpy as np
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import divide, log_ratio, weighted_mean, zeroed
-from paxcast.models.usual.expected import Expectations
-from paxcast.models.usual.profile import Profile
+from paxcast.models.expected_day.expected import Expectations
+from paxcast.models.expected_day.profile import Profile
 
 OWN_TRIPS = 6
 """A pair's own usual count gets half the weight at this many trips a slot, and shares smoothed over time the rest."""

@@ -13,13 +13,13 @@ from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps, sample_steps
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.base import Model
-from paxcast.models.default.lessons import profiles_to_learn_from, teaching_days
 from paxcast.models.default.model import FEWEST_DAYS, Default
-from paxcast.models.forecaster import rehearsal_steps
+from paxcast.models.default.training_set import profiles_to_learn_from, training_days
+from paxcast.models.expected_day.expected import Expectations
+from paxcast.models.expected_day.profile import Profile
 from paxcast.models.od.matrix import Destinations, normalised
 from paxcast.models.trees import Boosting, Trees, grow, stacked
-from paxcast.models.usual.expected import Expectations
-from paxcast.models.usual.profile import Profile
+from paxcast.models.validation import validation_steps
 
 ROWS = 400_000
 SMALLEST = 0.5
@@ -38,11 +38,11 @@ class Shares(Model):
         self.complete = np.ones(0, np.float32)
         """By origin, the share of entries that become a complete trip."""
 
-    def fit(self, past: Past, reach: int) -> None:
-        self._learn(past, reach, past.today)
+    def fit(self, past: Past, max_steps: int) -> None:
+        self._learn(past, max_steps, past.today)
 
-    def rehearse(self, past: Past, reach: int, steps: Steps) -> np.ndarray:
-        return self._learn(past, reach, int(steps.day.min())).predict(past, steps)
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
+        return self._learn(past, max_steps, int(steps.day.min())).predict(past, steps)
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
         size = len(past.counts.stations)
@@ -96,28 +96,28 @@ class Shares(Model):
             for start in range(0, len(rows), size):
                 yield view, rows[start : start + size]
 
-    def _learn(self, past: Past, reach: int, held_from: int) -> Shares:
+    def _learn(self, past: Past, max_steps: int, held_from: int) -> Shares:
         """Fit, and return the model as it was before it saw the days from `held_from` on."""
         gates = past.by_station()
-        early_entries = self.entries.learn(gates, reach, rehearsal_steps(gates, reach))[0]
+        early_entries = self.entries.learn(gates, max_steps, validation_steps(gates, max_steps))[0]
         self.notes = self.entries.notes
         self.complete = past.complete_share()
         early = copy(self)
         early.entries = early_entries
-        early.trees, self.trees = self._grow(past, reach, held_from) or (None, None)
+        early.trees, self.trees = self._grow(past, max_steps, held_from) or (None, None)
         return early
 
-    def _grow(self, past: Past, reach: int, held_from: int) -> tuple[Trees, Trees] | None:
+    def _grow(self, past: Past, max_steps: int, held_from: int) -> tuple[Trees, Trees] | None:
         """Poisson boosting with each origin's true total as the exposure, so that only the shares are learned."""
         clock, pairs = past.clock, past.counts.series
         if len(past.days_with_counts) < FEWEST_DAYS:
             return None
-        days = teaching_days(past, int(np.clip(2e8 / (clock.slots * pairs), 14, 120)))
+        days = training_days(past, int(np.clip(2e8 / (clock.slots * pairs), 14, 120)))
         end, size = past.today * clock.slots, int(np.clip(8e6 // pairs, 100, 4000))
-        near = min(reach, max(1, 180 // clock.width))
+        near = min(max_steps, max(1, 180 // clock.width))
         steps = sample_steps(clock, days, (1, near), size, end)
-        if reach > near:
-            steps += sample_steps(clock, days, (near + 1, reach), size // 3, end)
+        if max_steps > near:
+            steps += sample_steps(clock, days, (near + 1, max_steps), size // 3, end)
         steps = steps[np.isin(steps.day, past.days_with_counts)]
         margins, random = Expectations(past.by_margin(), self.entries.responses), np.random.default_rng(0)
         parts, columns = [], []

@@ -1,0 +1,178 @@
+"""The context files of a run, read and matched to the stations of the counts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from paxcast.core.clock import DAY, ServiceClock, moments
+from paxcast.core.errors import DataError, OptionError
+from paxcast.core.network import Network, nearest_names
+from paxcast.data.options import Options
+from paxcast.read import ReadOptions, read_data, read_table
+
+_TABLES = ("stations", "links", "calendar", "events", "closures", "weather", "places", "bus_stops")
+_FAR = 10**12
+
+
+@dataclass
+class ContextFiles:
+    tables: dict[str, pl.DataFrame]
+    stations: list[str] = field(default_factory=list)
+    """Those with counts, and those listed in --stations."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def matched(self, table: pl.DataFrame, flag: str, *columns: str, keep: bool = False) -> pl.DataFrame:
+        """The table with its names spelled as the counts spell them. Rows that match nothing are reported."""
+        table = _respelled(table, columns, self.stations, self.aliases)
+        unknown = {name for column in columns for name in table[column].drop_nulls()} - set(self.stations)
+        if unknown:
+            self.notes.append(f"Not stations of the data, in --{flag}: {nearest_names(unknown, self.stations)}.")
+        return table if keep else table.filter(pl.all_horizontal(pl.col(columns).is_in(self.stations)))
+
+    def network(self) -> Network:
+        listed = self.tables["stations"]["station"].to_list() if "stations" in self.tables else []
+        stations = pl.DataFrame({"station": self.stations}).with_columns(listed=pl.col("station").is_in(listed))
+        for source in ("stations", "gtfs"):
+            if source in self.tables:
+                known = self.tables[source].unique("station", keep="first", maintain_order=True)
+                stations = stations.join(known, on="station", how="left", maintain_order="left")
+                twice = [name[:-6] for name in stations.columns if name.endswith("_right")]
+                stations = stations.with_columns(pl.coalesce(name, f"{name}_right") for name in twice)
+                stations = stations.drop(pl.selectors.ends_with("_right"))
+        return Network(stations, *(self.tables.get(name) for name in ("links", "trains", "places", "bus_stops")))
+
+
+def read_context(
+    options: Options, reading: ReadOptions, counted: Collection[str], kept: dict[str, pl.DataFrame]
+) -> ContextFiles:
+    """`kept` are tables that were read before. A file that is given now takes the place of its kind."""
+    files = ContextFiles(dict(kept))
+    for kind in _TABLES:
+        if kind in options:
+            table = read_table(options[kind], kind, reading)  # type: ignore[literal-required]
+            files.tables[kind] = table.frame
+    _list_stations(files, counted)
+    if "gtfs" in options:
+        _add_timetable(files, options)
+    if "trips" in options:
+        files.tables["trips"] = files.matched(_daily_trips(options, reading), "trips", "origin", "destination")
+    if "links" in files.tables:
+        # A stop with no counts still carries the line through.
+        files.tables["links"] = files.matched(files.tables["links"], "links", "from_station", "to_station", keep=True)
+    for kind in {"events", "closures"} & files.tables.keys():
+        files.tables[kind] = files.matched(files.tables[kind], kind, "station")
+    return files
+
+
+def _daily_trips(options: Options, reading: ReadOptions) -> pl.DataFrame:
+    found = read_data(options["trips"], replace(reading, sheet=None))
+    if found.job != "od":
+        raise DataError("--trips needs an OD table: origin, destination, time, trips. `paxcast ingest` writes one.")
+    return found.table.group_by("origin", "destination", pl.col("time").dt.truncate("1d")).agg(pl.sum("trips"))
+
+
+def _respelled(
+    table: pl.DataFrame, columns: Collection[str], known: Collection[str], aliases: dict[str, str]
+) -> pl.DataFrame:
+    """Letter case and spacing do not make another station, unless the counts themselves tell the two apart."""
+
+    def plain(name: str) -> str:
+        return "".join(name.casefold().split())
+
+    spellings: dict[str, set[str]] = {}
+    for name, station in ({name: name for name in known} | aliases).items():
+        spellings.setdefault(plain(name), set()).add(station)
+    table = table.with_columns(pl.col(columns).cast(pl.String))
+    written = {name for column in columns for name in table[column].drop_nulls()} - set(known)
+    respell = {name: min(same) for name in written if len(same := spellings.get(plain(name), ())) == 1}
+    return table.with_columns(pl.col(columns).replace(respell))
+
+
+def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:
+    listed = files.tables.get("stations")
+    if listed is None:
+        files.stations = sorted(counted)
+        return
+    named: dict[str, str] = {}
+    if "name" in listed.columns and not set(listed["station"]) & set(counted):
+        # The counts go by name, and the list by code.
+        named = {code: name for code, name in listed.select("station", "name").iter_rows() if name in counted}
+    listed = files.tables["stations"] = _respelled(listed, ["station"], counted, named)
+    if "alias" in listed.columns:
+        rows = listed.select("station", pl.col("alias").str.split("|")).explode("alias").drop_nulls()
+        rows = _respelled(rows.with_columns(pl.col("alias").str.strip_chars()), ["alias"], counted, {})
+        files.aliases = {alias: station for station, alias in rows.iter_rows() if alias not in ("", station)}
+    present = {files.aliases.get(name, name) for name in counted}
+    uncounted = set(listed["station"]) - present - files.aliases.keys()
+    if not present & set(listed["station"]):
+        if "opened" in listed.columns and not listed["opened"].has_nulls() and len(listed) < len(present):
+            # A list of the new stations alone.
+            files.stations = sorted(present | uncounted)
+            return
+        raise DataError(
+            f"No station in --stations has counts: {nearest_names(uncounted, sorted(present), 3)}. "
+            "Use the names of the data, or give them in an alias column. If all are new, give each an opened date."
+        )
+    files.stations = sorted(present | uncounted)
+    if unlisted := present - set(listed["station"]):
+        files.notes.append(f"Counted, but not in --stations: {nearest_names(unlisted, sorted(uncounted))}.")
+
+
+def _add_timetable(files: ContextFiles, options: Options) -> None:
+    from paxcast.read.gtfs import read_gtfs
+
+    timetable = read_gtfs(options["gtfs"])
+    files.notes += timetable.notes
+    stops = timetable.stations
+    # The counts may go by the feed's ids, or have them as aliases.
+    ids = stops.select(
+        "station", id=pl.concat_str("stop_id", "platform_ids", separator="|", ignore_nulls=True).str.split("|")
+    )
+    known = {*files.stations, *files.aliases}
+    by_id = {name: stop for name, stop in ids.explode("id").iter_rows() if stop in known and name not in known}
+
+    def renamed(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return _respelled(table.with_columns(pl.col(columns).replace(by_id)), columns, files.stations, files.aliases)
+
+    files.tables["gtfs"] = files.matched(renamed(stops, "station"), "gtfs", "station")
+    files.tables["trains"] = renamed(timetable.trains, "station").filter(pl.col("station").is_in(files.stations))
+    files.tables.setdefault("links", renamed(timetable.links, "from_station", "to_station"))
+
+
+def with_opening_day(stations: pl.DataFrame, day: date, data_ends: date, counted: Collection[str]) -> pl.DataFrame:
+    """Stations that are not open yet, or have no counts and no date, open on `day`."""
+    opened = pl.col("opened") if "opened" in stations.columns else pl.lit(None, pl.Date)
+    waiting = (opened >= data_ends).fill_null(~pl.col("station").is_in(list(counted)))
+    if day < data_ends or not stations.select(waiting.any()).item():
+        raise OptionError(
+            f"--opening-day needs a date from {data_ends} on, and a station in --stations that is not open by then."
+        )
+    return stations.with_columns(opened=pl.when(waiting).then(day).otherwise(opened))
+
+
+def service_times(table: pl.DataFrame, clock: ServiceClock) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's start and end. Whole days are service days, which do not start at midnight."""
+    shift = table["whole_days"].to_numpy() * clock.day_starts
+    return moments(table["start"]) + shift, moments(table["end"]) + shift
+
+
+def closed_spells(network: Network, closures: pl.DataFrame | None, clock: ServiceClock) -> np.ndarray:
+    """Rows of station, first position and end position: before opening, after closing, and listed closures."""
+    spells = []
+    for column in ("opened", "closed"):
+        days = network.epoch_days(column)
+        stations = np.flatnonzero(~np.isnan(days))
+        position = clock.position(days[stations].astype(np.int64) * DAY + clock.day_starts)
+        far = np.full(len(stations), _FAR)
+        spells.append(np.column_stack([stations, *((-far, position) if column == "opened" else (position, far))]))
+    if closures is not None:
+        start, end = service_times(closures, clock)
+        # A slot that is open for part of its time still has passengers.
+        spells.append(np.column_stack([network.index(closures["station"]), clock.position(start), clock.ended(end)]))
+    return np.vstack(spells)

@@ -1,0 +1,1 @@
+"""From a model to forecast rows: intervals, totals, backtests, scores and tuning."""

@@ -1,0 +1,47 @@
+"""Backtests of annual models: each is fitted afresh at every cutoff year."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from paxcast.forecasting.metrics import score
+from paxcast.models.annual.fitted import FittedAnnual
+from paxcast.models.annual.panel import Panel
+
+BASELINE = "last-year"
+
+
+def replay(
+    panel: Panel, models: Sequence[str], spans: Sequence[tuple[int, int]], level: float, known_indicators: bool
+) -> tuple[pl.DataFrame, list[FittedAnnual]]:
+    """Forecasts beside what happened, for each (cutoff, horizon), and the models of the last cutoff."""
+    parts, fitted = [], {}
+    for cutoff, horizon in spans:
+        fitted = {name: FittedAnnual.fit(name, panel, cutoff) for name in dict.fromkeys([*models, BASELINE])}
+        given = panel.take(np.isin(panel.hubs, fitted[BASELINE].past.hubs)).indicators_after(cutoff, horizon)
+        if not known_indicators:
+            given = np.full_like(given, np.nan)
+        baseline = fitted[BASELINE].forecast(given, level)["median"]
+        parts += [fitted[name].forecast(given, level).with_columns(baseline=baseline) for name in models]
+    actual = panel.table().rename({"passengers": "actual"})
+    rows = pl.concat(parts).join(actual, on=["hub", "year"], how="left", maintain_order="left")
+    return rows, [fitted[name] for name in models]
+
+
+def score_annual(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """The usual measures, best model first. Hubs differ hugely in size, so the ranking is by the median hub's MAPE."""
+    by_hub = score(rows, "hub")
+    typical = by_hub.group_by("model").agg(median_hub_mape=pl.col("mape").median())
+    overall = score(rows).join(typical, on="model").sort("median_hub_mape", "model", nulls_last=True)
+    return {"overall": overall, "year": score(rows, "year"), "step": score(rows, "step"), "hub": by_hub}
+
+
+def yearly_errors(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each forecast's signed error in percent."""
+    error = 100 * (pl.col("median") / pl.col("actual") - 1)
+    return rows.filter(pl.col("actual") > 0).select(
+        "model", "hub", "base_year", "year", "actual", "median", error=error
+    )

@@ -1,0 +1,45 @@
+"""The past forecasts that a model is validated on, and the occasions on which errors differ."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from paxcast.core.past import Past
+from paxcast.core.steps import Steps, sample_steps
+from paxcast.models.expected_day.history import History
+
+VALIDATION_CELLS = 80_000
+NEXT_STEPS = 8
+OCCASIONS = {"workday": 1.0, "weekend": 1.15, "holiday or a day beside one": 1.8, "event": 1.8}
+"""How much wider errors are taken to be on each, until some have been seen."""
+
+
+def occasions(past: Past, steps: Steps) -> np.ndarray:
+    """Indices into `OCCASIONS`, by step and series."""
+    calendar, days = past.context.calendar, past.clock.first_day + steps.day
+    special = calendar.from_holiday(days) <= 1
+    of_day = np.where(special, 2, ~calendar.is_workday(days)).astype(np.int8)[:, None]
+    if past.context.events is None:
+        return np.broadcast_to(of_day, (len(steps), past.counts.series))
+    return np.where(History(past).crowded(steps.target), np.int8(3), of_day)
+
+
+def validation_steps(past: Past, max_steps: int) -> Steps:
+    """Forecasts of the last fifth of the history (a year at most), near and far, whose errors give the intervals."""
+    clock, days = past.clock, past.days_with_counts
+    held = days[-int(np.clip(len(days) // 5, min(3, len(days) // 2), 365)) :] if len(days) > 1 else days[:0]
+    none = np.zeros(0, np.int64)
+    steps = Steps(clock, none, none, none)
+    size = int(np.clip(VALIDATION_CELLS // past.counts.series, 8 if past.counts.pairs else 150, 6000))
+    if past.counts.pairs:
+        size = int(np.clip(8 * VALIDATION_CELLS // past.counts.series, 8, 6000))
+    most_days = int(np.clip(2e6 / (clock.slots * past.counts.series), 6, 150))
+    for low, high in ((1, min(max_steps, NEXT_STEPS)), (NEXT_STEPS + 1, max_steps)):
+        if low <= high and len(held):
+            # Long forecasts of those days start before them, though never with less than half the history.
+            earliest = max(held[0] - high // clock.slots, days[len(days) // 2])
+            starts = days[days >= earliest]
+            starts = np.random.default_rng(0).permutation(starts)[:most_days]
+            steps += sample_steps(clock, starts, (low, high), size, past.today * clock.slots)
+    steps = steps[np.isin(steps.day, held)]
+    return steps[np.argsort(steps.cutoff, kind="stable")]

@@ -1,0 +1,1 @@
+"""Model files: their inputs, which last, and their fit, which is a cache."""

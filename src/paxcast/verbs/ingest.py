@@ -1,0 +1,76 @@
+"""`paxcast.ingest`: fare records to a folder of flows and OD."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace as changed
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Unpack
+
+from paxcast.core.errors import OptionError
+from paxcast.core.spans import parse_duration, parse_hours
+from paxcast.data.read_keywords import READ_FLAGS, ReadKeywords, read_options
+from paxcast.read import ReadOptions, Source, read_table
+from paxcast.records import Ingestion, Rules, ingest_records, is_ingested, open_ingested
+
+PathLike = str | os.PathLike[str]
+
+
+def ingest(
+    records: Source,
+    out: PathLike,
+    *,
+    every: str | timedelta | None = None,
+    shortest_ride: str | timedelta | None = None,
+    longest_ride: str | timedelta | None = None,
+    service_hours: str | None = None,
+    stations: Source | None = None,
+    exclude_ticket: str | Iterable[str] = (),
+    by_ticket: bool = False,
+    rejects: PathLike | None = None,
+    cluster: str | None = None,
+    replace: bool = False,
+    **options: Unpack[ReadKeywords],
+) -> Ingestion:
+    """Clean and count fare records into the folder `out`, adding to what it holds.
+
+    Each argument is the flag of the same name. One that is left out keeps the folder's setting, or else the default:
+    15-minute slots, and rides from 1 minute to 3 hours.
+    """
+    if unknown := sorted(options.keys() - READ_FLAGS.keys()):
+        raise OptionError(f"ingest has no option {unknown[0]!r}. See help(paxcast.ingest).")
+    reading = read_options(options)
+    lengths = {"every": every, "shortest_ride": shortest_ride, "longest_ride": longest_ride}
+    given: dict[str, Any] = {
+        name: parse_duration(value, "--" + name.replace("_", "-"))
+        for name, value in lengths.items()
+        if value is not None
+    }
+    if service_hours is not None:
+        given["service_hours"], *more = parse_hours(service_hours, "--service-hours")
+        if more:
+            raise OptionError(f"--service-hours {service_hours} must be one range. Write it like 05:00-01:00.")
+    if stations is not None:
+        given["stations"] = _station_names(stations, reading)
+    if tickets := [exclude_ticket] if isinstance(exclude_ticket, str) else list(exclude_ticket):
+        given["exclude_ticket"] = tuple(sorted({str(ticket).strip() for ticket in tickets}))
+    if by_ticket:
+        given["by_ticket"] = True
+    if rejects is not None and Path(rejects).suffix.lower() not in (".csv", ".parquet"):
+        raise OptionError(f"--rejects {rejects} must end in .csv or .parquet.")
+    rules = open_ingested(out).manifest.rules if is_ingested(out) and not replace else Rules()
+    listing = None if rejects is None else Path(rejects).expanduser()
+    return ingest_records(
+        records, out, changed(rules, **given), reading, rejects=listing, cluster=cluster, replace=replace
+    )
+
+
+def _station_names(source: Source, reading: ReadOptions) -> tuple[str, ...]:
+    """Every name by which the list knows a station."""
+    listed = read_table(source, "stations", reading).frame
+    names = {*listed["station"], *listed.get_column("name", default=listed["station"]).drop_nulls()}
+    if "alias" in listed.columns:
+        names |= {alias.strip() for aliases in listed["alias"].drop_nulls() for alias in aliases.split("|")}
+    return tuple(sorted(names))
