@@ -163,6 +163,24 @@ def test_every_kind_of_source_gives_one_table(tmp_path):
         assert rows(source) == ROWS
 
 
+def test_pandas_series_and_indexed_frames():
+    frame = pd.DataFrame(ROWS, columns=["station", "time", "inflow"])
+    series = frame.set_index(["station", "time"])["inflow"]
+    nameless = series.rename(None).rename_axis([None, None])
+    wide = nameless.unstack(0)
+    paired = pd.concat({"inflow": wide}, axis=1).swaplevel(axis=1)
+    for source in (series, nameless, nameless.swaplevel(), wide, wide.to_period("h"), paired, pd.concat({"x": frame})):
+        assert [row for row in rows(source) if row[2] is not None] == ROWS
+    for name in (None, "inflow", "Central"):
+        assert [row[1:] for row in rows(wide["A"].rename(name))] == [(EIGHT, 1200), (NINE, 7)]
+    assert rows(pd.Series([5, 6, 7], index=[2020, 2021, 2022]))[0] == ("hub", 2020, 5)
+    assert rows(pd.Series({("A", "B", EIGHT): 3})) == [("A", "B", EIGHT, 3)]
+
+
+def test_a_column_that_is_not_used_is_named():
+    assert "not used: fare" in read("station,time,inflow,fare\nA,2024-03-14 08:00,5,2.5\n").notes[0]
+
+
 def test_a_quoted_line_break_survives_the_edge_of_a_block():
     text = "station,note\n" + 'A,"one\ntwo"\n' * 50
     (sheet,) = sheets.open_sheets(text.encode(), ReadOptions())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from paxcast.core.errors import DataError
+from paxcast.core.errors import DataError, some_of
 from paxcast.read.annual import read_annual
 from paxcast.read.counts import read_counts
 from paxcast.read.layout import Layout, NotRecognisedError, find_layout
@@ -29,6 +29,8 @@ def read_data(source: Source, reading: ReadOptions | None = None) -> Data:
         table, how = read_annual([sheet for sheet, _ in sheets], reading)
         return Data(job, table, [f"{notes[0]}{how}.", *notes[1:]])
     table, remarks = read_counts(sheets, reading)
+    if unused := dict.fromkeys(name for sheet, layout in sheets for name in layout.unused(sheet)):
+        remarks.append(f"not used: {listed(unused)}")
     return Data(job, table, ["; ".join([notes[0].removesuffix("."), *remarks]) + ".", *notes[1:]])
 
 
@@ -54,7 +56,6 @@ def recognise(source: Source, reading: ReadOptions) -> tuple[list[tuple[Sheet, L
                 f"{first.label} has {JOBS[layout.job]} but {sheet.label} has {JOBS[other.job]}. "
                 "Give one kind at a time; in a workbook, choose with --sheet."
             )
-    more = f" and {len(sheets) - 1} more" if len(sheets) > 1 else ""
     kind = JOBS[layout.job]
     if layout.job == "records":
         kind += ", one row per trip" if "origin" in layout.columns else ", one row per tap"
@@ -63,7 +64,7 @@ def recognise(source: Source, reading: ReadOptions) -> tuple[list[tuple[Sheet, L
         how += f"; with no direction column, its taps are taken as {'exits' if layout.side == 'outflow' else 'entries'}"
     # The note goes into reports that are mailed, so it leaves out the folders of a full path.
     name = Path(first.label).name if Path(first.label).is_absolute() else first.label
-    notes.append(f"{name}{more}: {kind}" + (f" ({how})." if how else ""))
+    notes.append(f"{some_of([name, *sheets[1:]], 1)}: {kind}" + (f" ({how})." if how else ""))
     if passed_over:
         notes.append(f"Left out, as they hold no {kind}: sheets {listed(sheet.title for sheet, _ in passed_over)}.")
     dated = [(sheet, {*layout.time.values(), *layout.exit_time.values()}) for sheet, layout in sheets]

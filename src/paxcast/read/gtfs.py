@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import date, timedelta
 from pathlib import Path, PurePosixPath
 
 import polars as pl
@@ -94,15 +93,12 @@ def _read_files(path: Path) -> dict[str, pl.DataFrame]:
 
 
 def _parse(name: str, file: Path | zipfile.Path | None, size: int) -> pl.DataFrame:
-    from gtfs_parquet.parse import parse_gtfs_file
-
     needed, optional = _COLUMNS[name]
     if size > MOST_FILE_BYTES:
         raise DataError(f"GTFS {name}.txt is over {MOST_FILE_BYTES >> 30} GiB. Cut the feed down to your city first.")
-    empty = parse_gtfs_file(",".join(needed + optional).encode() + b"\n", f"{name}.txt")
-    content = file.read_bytes().strip() if file else b""
+    content = (file and file.read_bytes().strip()) or ",".join(needed + optional).encode()
     try:
-        table = parse_gtfs_file(content, f"{name}.txt") if content else empty
+        table = pl.read_csv(content, infer_schema=False, truncate_ragged_lines=True).rename(str.strip)
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise DataError(f"Cannot read GTFS {name}.txt ({cause}). Save it as UTF-8 text with commas.") from error
@@ -111,9 +107,8 @@ def _parse(name: str, file: Path | zipfile.Path | None, size: int) -> pl.DataFra
             f"GTFS {name}.txt has no column {', '.join(absent)}. Its first line must name the columns, "
             f"in lower case and with commas between; it has: {', '.join(table.columns)[:200]}"
         )
-    table = pl.concat([empty, table], how="diagonal_relaxed").select(empty.columns)
-    table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None), pl.col(pl.Float32).fill_nan(None))
-    table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
+    table = table.with_columns(pl.lit(None, pl.String).alias(column) for column in optional if column not in table)
+    table = table.select(map(_typed, needed + optional)).filter(pl.any_horizontal(pl.all().is_not_null()))
     # On-demand trips name an area instead of a stop.
     table = table.drop_nulls("stop_id") if name == "stop_times" else table
     if table.is_empty() and name in _REQUIRED:
@@ -121,11 +116,22 @@ def _parse(name: str, file: Path | zipfile.Path | None, size: int) -> pl.DataFra
     for column in needed:
         if blank := table[column].null_count():
             form = {pl.Date: " (write dates as 20250131)", pl.Duration: " (write times as 08:15:00)"}
-            hint = form.get(type(table[column].dtype), "")
-            raise DataError(
-                f"GTFS {name}.txt has {blank:,} rows whose {column} is empty or unreadable{hint}. {_REMEDY}"
-            )
+            fault = f"is empty or unreadable{form.get(type(table[column].dtype), '')}"
+            raise DataError(f"GTFS {name}.txt has {blank:,} rows whose {column} {fault}. {_REMEDY}")
     return table
+
+
+def _typed(column: str) -> pl.Expr:
+    """A column in the type that the end of its name implies, null where it is unreadable."""
+    text = pl.col(column).str.strip_chars().replace("", None)
+    if column in _WEEKDAYS or column.endswith(("_type", "_sequence", "_secs", "direction_id", "transfer_time")):
+        return text.cast(pl.Int32, strict=False)
+    if column.endswith("_time"):  # hours may run past 24
+        clock = (text.str.split_exact(":", 2).struct[part].cast(pl.Int64, strict=False) for part in range(3))
+        return pl.duration(hours=next(clock), minutes=next(clock), seconds=next(clock)).alias(column)
+    if column.endswith("date"):
+        return text.str.to_date("%Y%m%d", strict=False)
+    return text.cast(pl.Float32, strict=False).fill_nan(None) if column.endswith(("_lat", "_lon")) else text
 
 
 def _trips(feed: dict[str, pl.DataFrame], notes: list[str]) -> pl.DataFrame:
@@ -258,27 +264,21 @@ def _footpaths(transfers: pl.DataFrame, stops: pl.DataFrame, served: list[str]) 
 
 def _usual_week(feed: dict[str, pl.DataFrame], runs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """weekday, service_id: what runs on each weekday's middling date, so that holidays and works do not count."""
-    from gtfs_parquet import Feed
-    from gtfs_parquet.ops.calendar import get_active_services
-
-    size = dict(runs.group_by("service_id").len().iter_rows())
-    calendar, changes = (feed[name].filter(pl.col("service_id").is_in(size)) for name in ("calendar", "calendar_dates"))
+    size = runs.group_by("service_id").len("runs")
+    calendar, changes = (feed[name].join(size, on="service_id", how="semi") for name in ("calendar", "calendar_dates"))
     # Services often run until 2099, so look at a year of each.
-    dates: set[date] = set(changes["date"])
-    for start, end in calendar.select("start_date", "end_date").unique().iter_rows():
-        dates.update(start + timedelta(day) for day in range(min((end - start).days + 1, 364)))
-    days = Feed(calendar=calendar, calendar_dates=changes)
-    active = {day: get_active_services(days, day) for day in sorted(dates)[-3 * 364 :]}
-    if not any(active.values()):
+    year = pl.date_ranges("start_date", pl.min_horizontal("end_date", pl.col("start_date").dt.offset_by("363d")))
+    days = pl.concat([calendar.select(date=year.explode()), changes[["date"]]]).drop_nulls().unique()
+    days, day, key = days.top_k(3 * 364, by="date"), pl.col("date"), ["date", "service_id"]
+    usual = days.join_where(calendar, day >= pl.col("start_date"), day <= pl.col("end_date"))
+    usual = usual.filter(pl.concat_list(_WEEKDAYS).list.get(day.dt.weekday() - 1) == 1)
+    added, removed = (changes.filter(exception_type=kind).select(key) for kind in (1, 2))
+    active = pl.concat([usual.select(key), added]).unique().join(removed, on=key, how="anti").join(days, on="date")
+    if active.is_empty():
         notes.append("GTFS: the calendar gives no day on which these trips run, so each is counted on every day.")
-        return pl.DataFrame({"weekday": range(7)}).join(pl.DataFrame({"service_id": list(size)}), how="cross")
-    dated = pl.DataFrame(
-        {
-            "date": list(active),
-            "service_id": pl.Series(list(active.values()), dtype=pl.List(pl.String)),
-            "runs": [sum(size[service] for service in services) for services in active.values()],
-        }
-    ).upsample("date", every="1d")
+        return pl.DataFrame({"weekday": range(7)}).join(size.drop("runs"), how="cross")
+    dated = active.join(size, on="service_id").group_by("date").agg("service_id", pl.sum("runs"))
+    dated = days.join(dated, on="date", how="left").fill_null(0).sort("date").upsample("date", every="1d")
     # Weeks in which most services have lapsed, or not begun, say nothing of a usual week.
     week_runs = pl.col("runs").sum().over((pl.col("date") - pl.min("date")).dt.total_days() // 7)
     return (

@@ -60,6 +60,10 @@ class Layout:
     side: str | None = None
     """The direction of every row, where the header or the sheet's name gives it."""
 
+    def unused(self, sheet: Sheet) -> list[str]:
+        used = {*self.columns.values(), *self.time.values(), *self.spread, *self.parts}
+        return [name for name in sheet.columns if name not in used and sheet.head[name].count()]
+
     def describe(self) -> str:
         named = {**self.columns, "time": " + ".join(self.time.values())}
         named["exit_time"] = " + ".join(self.exit_time.values())

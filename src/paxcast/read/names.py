@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from paxcast.core.errors import some_of
+
 # Plain name -> other names, likeliest first. Case, spaces, punctuation and units in brackets do not matter.
 _SPELLINGS = {
     "station": "station_id station_code stop_id station_complex_id station_no station_name stop_name station_complex "
@@ -173,5 +175,4 @@ def side_in(label: str) -> tuple[str | None, str]:
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     """The first few of some names, for a message."""
-    texts = [str(name)[:40] for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+    return some_of([str(name)[:40] for name in names], most)

@@ -20,6 +20,7 @@ from typing import IO, Any
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.read.frames import from_pandas
 from paxcast.read.header import UNNAMED, find_header
 from paxcast.read.names import listed
 from paxcast.read.options import ReadOptions, Source
@@ -208,32 +209,11 @@ def _unnamed(source: Any, label: str, reading: ReadOptions) -> Sheet:
         return _text(partial(io.BytesIO, source), label, "", reading)
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
-    elif type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
-        source = _from_pandas(source)
+    elif type(source).__module__.startswith("pandas") and hasattr(source, "index"):
+        source = from_pandas(source)
     if not isinstance(source, pl.DataFrame):
         raise DataError(f"A {type(source).__name__} is not a table. Give a path, or a Polars or pandas frame.")
     return Sheet(label, "", source.head(HEAD_ROWS), partial(_slices, source), source.clone)
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    """Column by column through NumPy, since `pl.from_pandas` needs PyArrow for text."""
-    if any(frame.index.names) or frame.index.dtype.kind == "M":
-        frame = frame.reset_index(names=[name or "time" for name in frame.index.names], allow_duplicates=True)
-    columns: dict[str, pl.Series] = {}
-    for name, values in frame.items():
-        zone = str(getattr(values.dtype, "tz", None) or "")
-        if zone == "UTC" or ("/" in zone and "(" not in zone):
-            instants = pl.Series(values.dt.tz_convert(None).to_numpy("datetime64[us]"))
-            column = instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-        elif values.dtype.kind == "M":
-            column = pl.Series(values.dt.tz_localize(None).to_numpy("datetime64[us]"))
-        elif values.dtype.kind in "iuf":
-            column = pl.Series(values.to_numpy(), nan_to_null=True)
-        else:
-            codes, distinct = values.factorize()
-            column = pl.Series([None, *map(str, distinct)], dtype=pl.String).gather(codes + 1)
-        columns.setdefault(str(name), column)
-    return pl.DataFrame(columns)
 
 
 def _workbook(path: Path, label: str, reading: ReadOptions) -> Iterator[Sheet]:
