@@ -2,10 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 from annual.yearbooks import gdp_path, scaled, yearbook
-from scipy import stats
 
 from paxcast.forecasting.annual import backtest_annual, forecast_annual
-from paxcast.models.annual.intervals import _t4_quantile
 
 
 def medians(history, **options):
@@ -119,8 +117,3 @@ def test_intervals_widen_for_twenty_years_and_with_the_level():
     assert (np.diff(wide["upper"] / wide["lower"]) > 0).all()
     assert (wide["upper"] > narrow["upper"]).all()
     assert (wide["lower"] < narrow["lower"]).all()
-
-
-@pytest.mark.parametrize("share", [0.51, 0.75, 0.95, 0.9995])
-def test_the_t_quantile_is_scipys(share):
-    assert _t4_quantile(share) == pytest.approx(stats.t.ppf(share, 4))

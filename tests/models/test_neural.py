@@ -171,7 +171,7 @@ def test_online_updates_help_new_stations_and_leave_old_ones_alone(opening, monk
     model.fit(past.until(start), 1)
     steps = steps_from(past.clock, cutoffs_between(past.clock, start, past.cutoff, 1), 1)
     updated = model.predict(past, steps)
-    monkeypatch.setattr(sp_lstm, "UPDATES_AN_HOUR", 0)
+    monkeypatch.setattr(sp_lstm.UPDATES, "an_hour", 0)
     fixed, actual = model.predict(past, steps), past.counts.at(steps.target)
     new = past.counts.by_series(np.isin(past.counts.stations, opening.new_stations))
     np.testing.assert_array_equal(updated[:, ~new], fixed[:, ~new])

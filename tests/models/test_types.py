@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import paxcast
 from paxcast.core.errors import OptionError
+from paxcast.core.spans import parse_hours
 from paxcast.models.types import LAND_USES, Peaks, pair_types, station_types
 from paxcast.simulate import simulate_city
 
@@ -39,21 +41,41 @@ def test_one_direction_still_tells_homes_from_offices(workday, index, direction)
         assert set(found.filter(truth == use)) == {use}
 
 
+def peaks(text):
+    return Peaks.of(parse_hours(text, "--peaks"))
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("17-19,12-13,7-10", [3, 2]), ("7-10", [3, 0]), ("16-20", [0, 4]), ("17-19,7-10", [3, 2])]
+)
+def test_any_number_of_peaks_gives_a_morning_and_an_evening(text, hours):
+    assert peaks(text).overlap(HOURS, 60).sum(1).tolist() == hours
+
+
+@pytest.mark.parametrize("text", ["7-9,12-13,17-19", "7-9"])
+def test_models_that_use_types_take_any_number_of_peaks(text):
+    city = simulate_city(days=9, stations=12, slot_minutes=60, opening_day=9)
+    settings = {"od-lightgbm": {"rounds": 3}}
+    result = paxcast.forecast(city.od, 2, model="od-lightgbm", settings=settings, peaks=text, stations=city.stations)
+    assert result.table["mean"].sum() > 0
+    assert set(result.details["new_stations"]["land_use"]) <= set(LAND_USES)
+
+
 def test_peaks_can_be_moved_for_a_later_city(workday):
     profiles, _ = workday
-    later = station_types(np.roll(profiles, 2, axis=0), HOURS, 60, peaks=Peaks.parse("09:00-11:00, 19-21"))
+    later = station_types(np.roll(profiles, 2, axis=0), HOURS, 60, peaks=peaks("09:00-11:00, 19-21"))
     assert later.table["land_use"].equals(station_types(profiles, HOURS, 60).table["land_use"])
 
 
 def test_a_slot_that_straddles_a_peak_counts_in_part():
-    types = station_types(np.ones((24, 1, 2)), HOURS, 60, peaks=Peaks.parse("07:30-09:00,17:00-17:15"))
+    types = station_types(np.ones((24, 1, 2)), HOURS, 60, peaks=peaks("07:30-09:00,17:00-17:15"))
     assert types.table.select("morning_in", "evening_out").row(0) == pytest.approx((1.5 / 24, 0.25 / 24))
 
 
-@pytest.mark.parametrize("text", ["7-9", "9-7,17-19", "7-18,17-19", "morning"])
+@pytest.mark.parametrize("text", ["9-7,17-19", "7-18,17-19", "morning"])
 def test_unusable_peaks_are_refused(text):
     with pytest.raises(OptionError, match="--peaks"):
-        Peaks.parse(text)
+        peaks(text)
 
 
 def test_daily_data_gets_scale_alone_and_a_station_without_counts_no_type():

@@ -13,16 +13,25 @@ from paxcast.core.errors import DataError, OptionError
 
 WALK = "walk"
 """The line of a link that is a footpath between two stations."""
-TRANSFER_PENALTY = 6.0
-"""Minutes of riding that a rider would accept to avoid one change, its own time included."""
-LINK_MINUTES = 2.5
-"""Assumed where no link has a running time."""
-# Minutes on the clock: from the gate until the train leaves, a change of trains, and from the train to the gate.
-BOARDING_MINUTES, CHANGE_MINUTES, LEAVING_MINUTES = 4.0, 4.0, 1.0
 MOST_STATIONS = 2000
 
 _ENDS = ["from_station", "to_station"]
 _RIDE, _BOARD, _ALIGHT, _WALK = range(4)
+
+
+@dataclass
+class RoutingSettings:
+    """In minutes, set by judgement."""
+
+    transfer_penalty: float = 6.0  # of riding that a rider would accept to avoid one change, its own time included
+    link: float = 2.5  # where no link has a running time
+    boarding: float = 4.0  # from the gate until the train leaves
+    change: float = 4.0
+    leaving: float = 1.0  # from the train to the gate
+
+
+SETTINGS = RoutingSettings()
+TRANSFER_PENALTY = SETTINGS.transfer_penalty
 
 
 @dataclass(frozen=True)
@@ -127,7 +136,7 @@ def _both_ways(links: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     if links.filter((pl.col("minutes") < 0) | pl.col("minutes").is_infinite() | (pl.col("capacity") < 0)).height:
         raise DataError("A link has negative or endless minutes, or a negative capacity. Correct it or leave it empty.")
     if untimed := links["minutes"].null_count():
-        usual = links.select(pl.median("minutes").fill_null(LINK_MINUTES)).item()
+        usual = links.select(pl.median("minutes").fill_null(SETTINGS.link)).item()
         notes.append(f"{untimed:,} links have no minutes; each is taken to be {usual:g}.")
         links = links.with_columns(pl.col("minutes").fill_null(usual))
     if (unnamed := links.filter(pl.col("line").is_null())).height:
@@ -205,7 +214,7 @@ def _trace(edges: pl.DataFrame, arrives_by: np.ndarray) -> tuple[np.ndarray, ...
     tails, kinds = edges["tail"].to_numpy(), edges["kind"].to_numpy()
     places, lengths = edges["place"].to_numpy().astype(np.int32), edges["minutes"].to_numpy().astype(np.float32)
     has_path = arrives_by[:, :count] >= 0
-    remaining = np.full(count**2, LEAVING_MINUTES, np.float32)
+    remaining = np.full(count**2, SETTINGS.leaving, np.float32)
     trains = np.zeros(count**2, np.int16)
     pair = np.flatnonzero(has_path).astype(np.int32)
     edge = arrives_by[:, :count][has_path]
@@ -213,13 +222,13 @@ def _trace(edges: pl.DataFrame, arrives_by: np.ndarray) -> tuple[np.ndarray, ...
     while len(pair):
         kind = kinds[edge]
         is_change = (kind == _ALIGHT) & (trains[pair] > 0)
-        remaining[pair] += lengths[edge] + is_change * np.float32(CHANGE_MINUTES)
+        remaining[pair] += lengths[edge] + is_change * np.float32(SETTINGS.change)
         trains[pair] += kind == _BOARD
         is_leg = is_change | (kind == _RIDE)
         legs.append((pair[is_leg], places[edge[is_leg]], remaining[pair[is_leg]]))
         edge = arrives_by[pair // count, tails[edge]]
         pair, edge = pair[edge >= 0], edge[edge >= 0]
-    minutes = np.where(has_path, remaining.reshape(count, count) + BOARDING_MINUTES, np.inf)
+    minutes = np.where(has_path, remaining.reshape(count, count) + SETTINGS.boarding, np.inf)
     transfers = np.where(has_path, np.maximum(trains.reshape(count, count) - 1, 0), -1)
     np.fill_diagonal(minutes, 0)
     np.fill_diagonal(transfers, 0)

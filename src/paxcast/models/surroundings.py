@@ -56,16 +56,11 @@ PLACE_CLASSES = tuple(_WORDS)
 
 # OpenStreetMap keys that settle the class, bar those values that belong to the class after it.
 _OSM_KEYS = {
-    "shop": ("business", "dining"),
-    "craft": ("business", "dining"),
+    **dict.fromkeys(("shop", "craft"), ("business", "dining")),
     "office": ("business", "government"),
-    "leisure": ("leisure", "leisure"),
-    "tourism": ("leisure", "leisure"),
-    "historic": ("leisure", "leisure"),
+    **dict.fromkeys(("leisure", "tourism", "historic"), ("leisure", "leisure")),
     "healthcare": ("government", "government"),
-    "public_transport": ("transport", "transport"),
-    "railway": ("transport", "transport"),
-    "aeroway": ("transport", "transport"),
+    **dict.fromkeys(("public_transport", "railway", "aeroway"), ("transport", "transport")),
 }
 
 
@@ -130,19 +125,14 @@ def _points(table: pl.DataFrame, what: str) -> np.ndarray:
     )
     if (np.abs(lat) > 90).any() or (np.abs(lon) > 360).any():
         raise DataError(f"Some {what} are off the globe. Give lat and lon in degrees, and check they are not swapped.")
-    return _on_globe(lat, lon)
-
-
-def _on_globe(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """[point, 3], in metres from the Earth's centre. Over a walk, a straight line is as long as the ground."""
-    lat, lon = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
-    return EARTH_METRES * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
+    return np.radians(np.column_stack([lat, lon]))
 
 
 def _within(centres: np.ndarray, points: np.ndarray, metres: float) -> np.ndarray:
-    from scipy.spatial import KDTree
+    from sklearn.neighbors import BallTree
 
-    counts, placed = np.full(len(centres), np.nan), np.isfinite(centres).all(1)
-    tree = KDTree(points[np.isfinite(points).all(1)])
-    counts[placed] = tree.query_ball_point(centres[placed], metres, return_length=True)
+    counts, placed = 0 * centres.sum(1), np.isfinite(centres).all(1)
+    if len(points := points[np.isfinite(points).all(1)]) and placed.any():
+        tree = BallTree(points, metric="haversine")
+        counts[placed] = tree.query_radius(centres[placed], metres / EARTH_METRES, count_only=True)
     return counts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 Gradients = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the present scores to the loss's gradient and curvature."""
 
-EARLY_SHARE = 0.6
-"""Of the rounds, those grown before the rehearsal days are let in."""
-
 
 @dataclass
 class Boosting:
@@ -29,14 +26,27 @@ class Boosting:
     num_leaves: int = 63
     min_data_in_leaf: int = 100
     feature_fraction: float = 0.5
-    lambda_l2: float = 100.0
-    """In rows of average weight."""
+    lambda_l2: float = 100.0  # in rows of average weight
+    early_share: ClassVar[float] = 0.6  # of the rounds, those grown before the validation days are let in
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "rounds"}
+        return own | {"deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
 @dataclass
 class Trees:
     names: list[str]
     text: str
+
+    @classmethod
+    def least_squares(cls, names: list[str], matrix: np.ndarray, settings: Boosting, **dataset: Any) -> Trees:
+        """`dataset` has LightGBM's keywords: `label`, and any of `weight` and `categorical_feature`."""
+        import lightgbm
+
+        booster = lightgbm.train(settings.parameters, lightgbm.Dataset(matrix, **dataset), settings.rounds)
+        return cls(names, booster.model_to_string())
 
     @cached_property
     def _booster(self) -> lightgbm.Booster:
@@ -91,23 +101,16 @@ def grow(
     import lightgbm
 
     unit = float(gradients(np.zeros(len(matrix), np.float32))[1].mean())
-    parameters = {name: value for name, value in vars(settings).items() if name != "rounds"} | {
-        "objective": "none",
-        "max_bin": 63,
-        "bin_construct_sample_cnt": 40_000,
-        "feature_pre_filter": False,
-        "force_col_wise": True,
-        "deterministic": True,
-        "verbose": -1,
-    }
+    binning = {"max_bin": 63, "bin_construct_sample_cnt": 40_000, "feature_pre_filter": False}
+    parameters = settings.parameters | binning | {"objective": "none"}
     # LightGBM cannot grow on constant features alone, so it always has one that it can use but never wants.
     if not (np.nanmax(matrix, 0, initial=-np.inf) > np.nanmin(matrix, 0, initial=np.inf)).any():
         matrix = matrix.copy()
         matrix[::2, 0] = -1
     booster = lightgbm.Booster(parameters, lightgbm.Dataset(matrix, np.zeros(len(matrix)), params=parameters))
-    early_rounds = int(EARLY_SHARE * settings.rounds)
+    early_rounds = int(settings.early_share * settings.rounds)
     early = np.where(held_out, np.float32(1e-6 / unit), np.float32(1 / unit))
-    rehearsed = 0
+    early_trees = 0
 
     def objective(scores: np.ndarray, _: Any, weight: Any, offset: Any) -> tuple[np.ndarray, np.ndarray]:
         slope, curvature = gradients(scores.astype(np.float32) + offset)
@@ -117,5 +120,5 @@ def grow(
         weight, offset = (early, offsets[0]) if done < early_rounds else (np.float32(1 / unit), offsets[1])
         booster.update(fobj=partial(objective, weight=weight, offset=offset))
         if done < early_rounds:
-            rehearsed = booster.current_iteration()
-    return Trees(names, booster.model_to_string(max(1, rehearsed))), Trees(names, booster.model_to_string())
+            early_trees = booster.current_iteration()
+    return Trees(names, booster.model_to_string(max(1, early_trees))), Trees(names, booster.model_to_string())

@@ -10,7 +10,6 @@ import polars as pl
 
 from paxcast.core.context import Context
 from paxcast.core.errors import OptionError
-from paxcast.core.spans import parse_hours
 
 LAND_USES = ("residential", "office", "residential-led", "office-led", "hub", "commercial", "mixed")
 UNKNOWN = "unknown"
@@ -18,8 +17,22 @@ UNKNOWN = "unknown"
 SHARES = ("morning_in", "morning_out", "evening_in", "evening_out")
 
 _SCALES = {1: ("any",), 2: ("small", "large"), 3: ("small", "medium", "large")}
-_WIDEST_SLOT_MINUTES = 240
-_FITTED_PAIRS, _SILHOUETTE_POINTS = 10_000, 2000
+
+
+@dataclass
+class TypeSettings:
+    """Set by judgement. The tide is 1 where all leave in the morning and return in the evening, and -1 the reverse."""
+
+    widest_slot_minutes: int = 240  # that still shows the peaks
+    fitted_pairs: int = 10_000
+    silhouette_points: int = 2000
+    strong_tide: float = 0.55  # residential or office
+    weak_tide: float = 0.15  # residential-led or office-led
+    commercial_lean: float = 0.12  # the evening's share of the peaks, above the typical station's
+    hub_peaks: float = 0.75  # the peaks' share of the day, over the typical station's
+
+
+SETTINGS = TypeSettings()
 
 
 @dataclass(frozen=True)
@@ -31,16 +44,13 @@ class Peaks:
 
     @classmethod
     def of(cls, ranges: Sequence[tuple[int, int]]) -> Peaks:
-        """From `Context.peaks`. Of more than two ranges, the earliest and the latest."""
-        ordered = sorted(ranges)
-        (a, b), (c, d) = ordered[0], ordered[-1]
-        if not a < b <= c < d:
-            raise OptionError("Types need a morning and an evening peak. Write --peaks like 07:00-09:00,17:00-19:00.")
-        return cls((a, b), (c, d))
-
-    @classmethod
-    def parse(cls, text: str) -> Peaks:
-        return cls.of(parse_hours(text, "--peaks"))
+        """From `Context.peaks`. Of several, the earliest and the latest. Beside a lone peak, the other is empty."""
+        first, last = min(ranges), max(ranges)
+        if first[0] >= first[1] or last[0] >= last[1] or (first != last and first[1] > last[0]):
+            raise OptionError("The peaks overlap, or end before they start. Write --peaks like 07:00-09:00,17-19.")
+        if first == last:
+            return cls(first, (0, 0)) if sum(first) < 24 * 60 else cls((0, 0), first)
+        return cls(first, last)
 
     def overlap(self, slot_starts: np.ndarray, slot_minutes: float) -> np.ndarray:
         """[peak, slot]: the part of each slot that lies in the morning and in the evening peak."""
@@ -59,18 +69,14 @@ class StationTypes:
 
     `group` numbers the stations of one land use and scale. A station with no counts has none of the three.
     """
-    silhouette: dict[int, float]
-    """Of the land-use step, by number of clusters."""
+    silhouette: dict[int, float]  # of the land-use step, by number of clusters
     k: int
 
 
 @dataclass(frozen=True)
 class PairTypes:
-    labels: np.ndarray
-    """Each pair's type, shaped as the pairs were, and -1 for a pair with no trips."""
+    labels: np.ndarray  # each pair's type, shaped as the pairs were, and -1 for a pair with no trips
     names: list[str]
-    centres: np.ndarray
-    """[type, 3]: the morning, evening and off-peak shares."""
     silhouette: dict[int, float]
 
 
@@ -98,13 +104,12 @@ def station_types(
     land_use[has_counts] = UNKNOWN
     silhouette: dict[int, float] = {}
     found = 0
-    if slot_minutes > _WIDEST_SLOT_MINUTES:
+    if slot_minutes > SETTINGS.widest_slot_minutes:
         shares[:] = np.nan
     elif in_peaks.any():
         # Where one direction is not counted, people are taken to come back in the other peak.
         points = np.where(np.isnan(shares), shares[:, ::-1, ::-1], shares).reshape(-1, 4)[has_counts]
-        centres_by_k, silhouette = _k_means(points, range(2, max(k, 10) + 1))
-        centres = centres_by_k[max(tried for tried in centres_by_k if tried <= max(k, 1))]
+        centres, silhouette = _k_means(points, range(2, max(k, 10) + 1), k)
         land_use[has_counts] = _name_land_uses(centres, np.median(points, axis=0))[_nearest(points, centres)]
         found = len(centres)
 
@@ -113,8 +118,7 @@ def station_types(
     for use in (*LAND_USES, UNKNOWN):
         if (members := land_use == use).any():
             totals = np.log(np.where(counted, daily, daily[:, ::-1])[members])
-            centres_by_k, scores = _k_means(totals, range(2, min(3, len(totals) // 3) + 1))
-            centres = centres_by_k[max(scores, key=scores.__getitem__, default=1)]
+            centres, _ = _k_means(totals, range(2, min(3, len(totals) // 3) + 1))
             rank = _nearest(totals, centres[np.argsort(centres.sum(1))])
             scale[members], group[members] = np.array(_SCALES[len(centres)])[rank], groups + rank
             groups += len(centres)
@@ -138,29 +142,28 @@ def pair_types(
     used = daily > 0
     labels = np.full(len(daily), -1)
     if not used.any():
-        return PairTypes(labels.reshape(profiles.shape[1:]), [], np.empty((0, 3)), {})
+        return PairTypes(labels.reshape(profiles.shape[1:]), [], {})
     overlap = peaks.overlap(slot_starts, slot_minutes)
     in_peaks = (overlap.astype(np.float32) @ trips)[:, used].T / daily[used, None]
     shares = np.c_[in_peaks, 1 - in_peaks.sum(1)].clip(0, 1)
     # A pair with a handful of trips has shares that are mostly chance, so busier pairs are likelier to be drawn.
-    drawn = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / daily[used])[:_FITTED_PAIRS]
-    shows_peaks = slot_minutes <= _WIDEST_SLOT_MINUTES
-    centres_by_k, silhouette = _k_means(shares[drawn], range(2, 16) if shows_peaks else ())
-    centres = centres_by_k[max(silhouette, key=silhouette.__getitem__, default=1)]
+    drawn = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / daily[used])[: SETTINGS.fitted_pairs]
+    shows_peaks = slot_minutes <= SETTINGS.widest_slot_minutes
+    centres, silhouette = _k_means(shares[drawn], range(2, 16) if shows_peaks else ())
     centres = centres[np.argsort(centres[:, 1] - centres[:, 0])]
     labels[used] = _nearest(shares, centres)
     names = _name_pair_types(centres, np.average(shares, axis=0, weights=daily[used])) if shows_peaks else [UNKNOWN]
-    return PairTypes(labels.reshape(profiles.shape[1:]), names, centres, silhouette)
+    return PairTypes(labels.reshape(profiles.shape[1:]), names, silhouette)
 
 
-def _k_means(points: np.ndarray, ks: Iterable[int]) -> tuple[dict[int, np.ndarray], dict[int, float]]:
-    """Centres and silhouette for each K that the points allow. The centres for K = 1 are always there."""
+def _k_means(points: np.ndarray, ks: Iterable[int], wanted: int = 0) -> tuple[np.ndarray, dict[int, float]]:
+    """The centres for the `wanted` K, or else the best K, and the silhouette of each K that the points allow."""
     from sklearn.cluster import KMeans
     from sklearn.metrics import pairwise_distances, silhouette_score
     from threadpoolctl import threadpool_limits
 
     centres, silhouette = {1: points.mean(0, keepdims=True)}, {}
-    scored = points[:_SILHOUETTE_POINTS]
+    scored = points[: SETTINGS.silhouette_points]
     most = min(len(np.unique(scored.round(6), axis=0)), len(scored) - 1)
     apart = pairwise_distances(scored)
     # The points are few, so threads would cost more than they save, and make the sums depend on the machine.
@@ -169,28 +172,30 @@ def _k_means(points: np.ndarray, ks: Iterable[int]) -> tuple[dict[int, np.ndarra
             fitted = KMeans(k, n_init=10 if len(points) <= 1000 else 2, random_state=0).fit(points)
             centres[k] = fitted.cluster_centers_
             silhouette[k] = float(silhouette_score(apart, fitted.labels_[: len(scored)], metric="precomputed"))
-    return centres, silhouette
+    best = max(silhouette, key=silhouette.__getitem__, default=1)
+    return centres[min(wanted, max(centres)) or best], silhouette
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.argmin((centres**2).sum(1) - 2 * points @ centres.T, axis=1)
+    from scipy.cluster.vq import vq
+
+    return vq(points, centres)[0]
 
 
 def _name_land_uses(centres: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """Name each centre's four shares. Hubs and shops are judged against the network's `typical` station."""
     morning_in, morning_out, evening_in, evening_out = centres.T
     in_peaks = np.maximum(centres.sum(1), 1e-9)
-    # From 1, where everyone leaves in the morning and returns in the evening, to -1 for the reverse.
     tide = (morning_in + evening_out - morning_out - evening_in) / in_peaks
     evening_lean = (evening_in + evening_out) / in_peaks - typical[2:].sum() / max(typical.sum(), 1e-9)
-    is_flat = in_peaks < 0.75 * typical.sum()
+    is_flat = in_peaks < SETTINGS.hub_peaks * typical.sum()
     rules = {
-        "commercial": (evening_lean > 0.12) & (np.abs(tide) < 0.4),
+        "commercial": (evening_lean > SETTINGS.commercial_lean) & (np.abs(tide) < 0.4),
         "hub": is_flat & (np.abs(tide) < 0.25),
-        "residential": tide > 0.55,
-        "office": tide < -0.55,
-        "residential-led": tide > 0.15,
-        "office-led": tide < -0.15,
+        "residential": tide > SETTINGS.strong_tide,
+        "office": tide < -SETTINGS.strong_tide,
+        "residential-led": tide > SETTINGS.weak_tide,
+        "office-led": tide < -SETTINGS.weak_tide,
     }
     return np.select(list(rules.values()), list(rules), "mixed")
 

@@ -19,7 +19,7 @@ GAIN = 10
 """Departures from the usual day are a small part of a series' range, so they are magnified."""
 COUNT, DEPARTURE = 0, 1
 """Channels of `Windows.recent`. The third is last week's departure."""
-_TEACHING_CELLS = 8_000_000
+_TRAINING_CELLS = 8_000_000
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -118,7 +118,7 @@ def _when(past: Past, steps: Steps, last: np.ndarray) -> np.ndarray:
 def training_steps(past: Past, max_steps: int, before: int) -> Steps:
     """Past forecasts to learn from, of the days `before` one. The first of each kind has no usual day to go by."""
     clock, days = past.clock, past.days_with_counts
-    rows = int(np.clip(_TEACHING_CELLS // past.counts.series, clock.slots, 6000))
+    rows = int(np.clip(_TRAINING_CELLS // past.counts.series, clock.slots, 6000))
     days = days[days < before]
     calendar, epoch = past.context.calendar, clock.first_day + days
     kinds = np.where(calendar.is_holiday(epoch), SUNDAY, calendar.kinds[calendar.weekday(epoch)])
@@ -126,12 +126,11 @@ def training_steps(past: Past, max_steps: int, before: int) -> Steps:
     none = np.zeros(0, np.int64)
     if not len(days):
         return Steps(clock, none, none, none)
-    # The next slots are asked for most and learned from most, however far the reach.
-    steps = sample_steps(
-        clock, days, (1, min(max_steps, 4)), rows if max_steps <= 4 else rows // 2, before * clock.slots
-    )
+    # The next slots are asked for most and learned from most, however long the horizon.
+    end = before * clock.slots
+    steps = sample_steps(clock, days, (1, min(max_steps, 4)), rows if max_steps <= 4 else rows // 2, end)
     if max_steps > 4:
-        steps += sample_steps(clock, days, (5, max_steps), rows // 2, before * clock.slots)
+        steps += sample_steps(clock, days, (5, max_steps), rows // 2, end)
     return steps[np.isin(steps.day, days)]
 
 

@@ -121,9 +121,8 @@ def _figures(result: Forecast, hubs: list[str]) -> Section:
 def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
     blocks: list[Chart | Table] = []
     details = {name: table for name, table in result.details.items() if len(table)}
-    for (model,), table in (
-        details["importance"].group_by("model", maintain_order=True) if "importance" in details else ()
-    ):
+    tables = details["importance"].group_by("model", maintain_order=True) if "importance" in details else ()
+    for (model,), table in tables:
         top = table.sort("importance", descending=True, nulls_last=True).group_by("hub").head(_SHOWN_INDICATORS)
         own = lists_by(top.select("hub", "indicator", "importance"), "hub", hubs)
         unit = "Rise in out-of-bag error if shuffled, %" if model == "random-forest" else "Share of their pull, %"

@@ -11,7 +11,7 @@ from paxcast.report.grids import Ahead
 from paxcast.report.page import Chart, Control, Pick, Section, Table
 from paxcast.report.words import day_name, per
 
-_LENDERS = 8
+_SHOWN = 8
 
 
 def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
@@ -33,22 +33,15 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
             line(ramp["date"], ramp["expected"], "Expected"),
             line(ramp["date"], ramp["actual"], "Counted", INK, width=1, mode="lines+markers"),
         ]
-        blocks.append(
-            Chart(
-                "Ramp-up",
-                traces,
-                axes(charts.days_axis(details["ramp"]["date"].n_unique()), "Entries per day"),
-                height=300,
-                half=True,
-            )
-        )
+        layout = axes(charts.days_axis(details["ramp"]["date"].n_unique()), "Entries per day")
+        blocks.append(Chart("Ramp-up", traces, layout, height=300, half=True))
     if len(details.get("borrowed", ())):
-        analogues = details["borrowed"].sort("weight", descending=True).group_by("station").head(_LENDERS)
-        lent = lists_by(analogues.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
+        analogues = details["borrowed"].sort("weight", descending=True).group_by("station").head(_SHOWN)
+        top = lists_by(analogues.select("station", "lender", weight=100 * pl.col("weight")), "station", names, "new")
         title = "The stations it borrows from"
-        blocks.append(charts.ranking(title, lent["lender"], lent["weight"], "Weight, %", _LENDERS, half=True))
+        blocks.append(charts.ranking(title, top["lender"], top["weight"], "Weight, %", _SHOWN, half=True))
         if "correlation" in analogues.columns and analogues["correlation"].count():
-            note = "Each lender's counts, scaled to the same total, beside the new station's own."
+            note = "Each analogue's counts, scaled to the same total, beside the new station's own."
             matches = analogues.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
             blocks.append(Table("How well they match", matches, note))
     listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)

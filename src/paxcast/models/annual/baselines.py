@@ -10,7 +10,7 @@ import polars as pl
 
 from paxcast.models.annual import series
 from paxcast.models.annual.base import AnnualModel
-from paxcast.models.annual.indicators import complete
+from paxcast.models.annual.indicators import project
 from paxcast.models.annual.panel import Panel, long_table
 
 _SMOOTHING_CONSTANTS = np.arange(1, 19) / 20
@@ -26,7 +26,7 @@ class LastYear(AnnualModel):
 
     @classmethod
     def fit(cls, past: Panel) -> Self:
-        return cls(series.carry(past.volume)[:, -1:])
+        return cls(series.forward_fill(past.volume)[:, -1:])
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
         return self.last.repeat(given.shape[1], axis=1)
@@ -42,7 +42,7 @@ class TripleSmoothing(AnnualModel):
 
     @classmethod
     def fit(cls, past: Panel) -> Self:
-        volume, alpha = series.bridge(past.volume), _SMOOTHING_CONSTANTS
+        volume, alpha = series.interpolate(past.volume), _SMOOTHING_CONSTANTS
         known = np.isfinite(volume)
         start = np.where(known & (known.cumsum(axis=1) <= 3), volume, 0).sum(axis=1, keepdims=True) / 3
         smooth = np.tile(start, (3, 1, len(alpha)))
@@ -112,5 +112,5 @@ class Regression(AnnualModel):
 
 
 def _terms(past: Panel, given: np.ndarray | None) -> np.ndarray:
-    values = np.nan_to_num(complete(past.indicators, given).values)
+    values = np.nan_to_num(project(past.indicators, given).values)
     return np.concatenate([values, np.broadcast_to(series.positions(values), (*values.shape[:2], 1))], axis=2)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
+from paxcast.core.clock import moments
 from paxcast.core.errors import DataError, some_of
 from paxcast.core.forecast import ESTIMATES
+from paxcast.core.hours import quietest_hour
 
 # The day that about 18 days a year exceed, and the 30th busiest hour of the year, which falls on about as busy a day.
 _DESIGN_QUANTILE = 0.95
@@ -57,15 +59,14 @@ def _whole_days(slots: pl.DataFrame) -> pl.DataFrame:
     """Each service day's total and busiest hour, without days that were shut or only partly counted."""
     gaps = slots.select(pl.col("time").diff().over("hub").dt.total_minutes()).to_series().drop_nulls()
     width = int(gaps.mode().sort()[0]) if len(gaps) else 60
-    by_hour = dict(slots.group_by(pl.col("time").dt.hour()).agg(pl.col("flow").sum()).iter_rows())
-    quietest = min((4, 3, 2, 5, 1, 0), key=lambda hour: by_hour.get(hour, 0)) if width <= 60 else 0
+    day_starts = quietest_hour(moments(slots["time"]), slots["flow"].to_numpy()) if width <= 60 else 0
     # A window holds a whole number of slots, so one that is longer than an hour is scaled to an hour.
     window = -(-60 // max(width, 1)) * max(width, 1)
     hourly = pl.col("flow").rolling_sum_by("time", f"{window}m").over("hub") * 60 / window
     days = (
         slots.with_columns(
             peak=hourly if width <= 60 else pl.lit(None, pl.Float64),
-            day=(pl.col("time") - pl.duration(hours=quietest)).dt.date(),
+            day=(pl.col("time") - pl.duration(minutes=day_starts)).dt.date(),
         )
         .group_by("hub", "day")
         .agg(pl.col("peak").max(), total=pl.col("flow").sum(), slots=(pl.col("flow") > 0).sum())

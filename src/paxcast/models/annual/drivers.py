@@ -12,16 +12,7 @@ from typing import Self
 import numpy as np
 
 from paxcast.models.annual import series
-
-# Before any evidence, passengers rise by this share of a rise in all the growing amounts.
-_USUAL_ELASTICITY = 0.3
-# Rival priors as (variance of all effects together, over that of growth; chance): weak, clear and strong.
-_SPREADS = np.array([(0.05, 1), (1, 0.05), (10, 0.0025)])
-_ONE_LEADS = (4, 0.03)
-_LEAST_SCALE = 0.015
-_CLEAR_TREND = 0.5
-_SOFTENING = 2
-_FEWEST_CHANGES = 4
+from paxcast.models.annual.settings import INDICATORS
 
 
 @dataclass(frozen=True)
@@ -38,9 +29,10 @@ class Drivers:
     @classmethod
     def fit(cls, values: np.ndarray, is_amount: np.ndarray, growth: np.ndarray, weight: np.ndarray) -> Self:
         raw = _raw_terms(values, is_amount)
-        usual, scale = series.median(raw), series.median(series.scatter(raw), axis=0).ravel()
-        scale = np.maximum(scale, _LEAST_SCALE * _logged(is_amount))
-        scale = np.where((scale > 0) & (np.isfinite(raw).sum(axis=(0, 1)) >= _FEWEST_CHANGES), scale, np.inf)
+        usual, scale = series.median(raw), series.median(series.robust_sd(raw), axis=0).ravel()
+        scale = np.maximum(scale, INDICATORS.least_sd * _logged(is_amount))
+        enough = np.isfinite(raw).sum(axis=(0, 1)) >= INDICATORS.fewest_changes
+        scale = np.where((scale > 0) & enough, scale, np.inf)
 
         known = np.isfinite(growth)
         rows = np.where(known[..., None], np.dstack([_standard(raw, usual, scale), growth]), np.nan)
@@ -65,7 +57,7 @@ class Drivers:
     @property
     def economy(self) -> float | None:
         """The middle yearly growth among the amounts that clearly grow, if any does."""
-        growing = self.trend > _CLEAR_TREND
+        growing = self.trend > INDICATORS.clear_trend
         return float(np.median(self.trend[growing] * self.scale[growing])) if growing.any() else None
 
     def effects(self, indicators: np.ndarray | None = None) -> np.ndarray:
@@ -77,19 +69,20 @@ class Drivers:
         used = np.flatnonzero(np.isfinite(self.scale) & (True if indicators is None else np.tile(indicators, 2)))
         if not (count := len(used)):
             return effects
-        growing = self.trend[used] > _CLEAR_TREND
-        expected = _USUAL_ELASTICITY * self.scale[used] * growing / max(growing.sum(), 1)
-        gram, pull = self.evidence[np.ix_(used, used)], self.evidence[used, -1]
-        total = self.evidence[-1, -1] - 2 * expected @ pull + expected @ gram @ expected
-        pull = pull - gram @ expected
+        growing = self.trend[used] > INDICATORS.clear_trend
+        expected = INDICATORS.elasticity * self.scale[used] * growing / max(growing.sum(), 1)
+        gram, cross = self.evidence[np.ix_(used, used)], self.evidence[used, -1]
+        total = self.evidence[-1, -1] - 2 * expected @ cross + expected @ gram @ expected
+        cross = cross - gram @ expected
 
-        spread = np.outer(_SPREADS[:, 0], np.full(count, 1 / count))
-        spread = self.variance * np.vstack([spread, spread[0] + _ONE_LEADS[0] * np.eye(count)])
-        chance = np.r_[_SPREADS[:, 1], np.full(count, _ONE_LEADS[1] / count)]
+        (variances, chances), (lead_variance, lead_chance) = np.transpose(INDICATORS.priors), INDICATORS.one_leads
+        spread = np.outer(variances, np.full(count, 1 / count))
+        spread = self.variance * np.vstack([spread, spread[0] + lead_variance * np.eye(count)])
+        chance = np.r_[chances, np.full(count, lead_chance / count)]
         precision = gram + np.eye(count) / spread[:, None]
-        answers = np.linalg.solve(precision, pull[:, None])[..., 0]
+        answers = np.linalg.solve(precision, cross[:, None])[..., 0]
         complexity = np.linalg.slogdet(precision)[1] + np.log(spread).sum(axis=1)
-        support = np.log(chance) - (complexity + self.years * np.log((total - answers @ pull).clip(1e-9))) / 2
+        support = np.log(chance) - (complexity + self.years * np.log((total - answers @ cross).clip(1e-9))) / 2
         effects[used] = expected + np.average(answers, axis=0, weights=np.exp(support - support.max()))
         return effects
 
@@ -106,4 +99,4 @@ def _raw_terms(values: np.ndarray, is_amount: np.ndarray) -> np.ndarray:
 def _standard(raw: np.ndarray, usual: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Wild years are softened but never capped, so a higher scenario always moves the forecast further."""
     parts = np.broadcast_arrays(raw - usual, usual - series.median(usual, axis=0))
-    return _SOFTENING * np.arcsinh(np.nan_to_num(parts) / scale / _SOFTENING).sum(axis=0)
+    return INDICATORS.softening * np.arcsinh(np.nan_to_num(parts) / scale / INDICATORS.softening).sum(axis=0)

@@ -11,7 +11,7 @@ import polars as pl
 from paxcast.core.errors import DataError, some_of
 from paxcast.core.progress import tracked
 from paxcast.models.annual.base import AnnualModel
-from paxcast.models.annual.indicators import complete
+from paxcast.models.annual.indicators import project
 from paxcast.models.annual.panel import Panel, long_table
 from paxcast.models.annual.trees import Trees, grow
 
@@ -49,7 +49,7 @@ class RandomForest(AnnualModel):
 
     @classmethod
     def fit(cls, past: Panel) -> Self:
-        values = complete(past.indicators).values
+        values = project(past.indicators).values
         if (lacking := ~np.isfinite(values).any(axis=(1, 2))).any():
             raise DataError(
                 f"random-forest needs indicators, and there are none for {some_of(past.take(lacking).hubs)}. "
@@ -60,7 +60,7 @@ class RandomForest(AnnualModel):
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
         hubs, horizon, _ = given.shape
-        rows = complete(past.indicators, given).values[:, -horizon:].reshape(hubs * horizon, -1)
+        rows = project(past.indicators, given).values[:, -horizon:].reshape(hubs * horizon, -1)
         start = np.arange(hubs)[:, None] * self.left.shape[1]
         left = np.where(self.left > 0, self.left + start, 0)
         trees = Trees(self.feature.ravel(), self.threshold.ravel(), left.ravel(), self.value.ravel())

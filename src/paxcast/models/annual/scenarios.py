@@ -79,12 +79,12 @@ def _check_units(given: np.ndarray, past: Panel, scenario: str) -> None:
     """Refuse a steady indicator that leaps at the join, as when billions meet millions or a growth rate a level."""
     history, coming = series.log(past.indicators), series.log(np.abs(given))
     change = series.yearly_growth(history)
-    first = series.carry(coming[:, ::-1])[:, -1:]
+    first = series.forward_fill(coming[:, ::-1])[:, -1:]
     wait = np.isfinite(coming).argmax(axis=1, keepdims=True) + 2
     lately = series.median(history[:, -3:])
     could_be_percent = np.maximum(first, lately) < np.log(100)
     leap = np.abs(first - lately) - wait * np.abs(series.median(change)) - could_be_percent * _OTHER_UNIT
-    leap = series.median(np.where(series.scatter(change) < 0.15, leap, np.nan), axis=0).ravel()
+    leap = series.median(np.where(series.robust_sd(change) < 0.15, leap, np.nan), axis=0).ravel()
     if (leap > _OTHER_UNIT).any():
         raise DataError(
             f"In the scenario{'' if scenario == _UNNAMED else f' {scenario}'}, {past.names[np.nanargmax(leap)]} is "

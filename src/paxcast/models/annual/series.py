@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
+from paxcast.models import arrays
+
 
 def median(values: np.ndarray, axis: int = 1) -> np.ndarray:
-    """The median of what is known, NaN where nothing is, with the axis kept. Quicker than `nanmedian`, and silent."""
-    ordered = np.sort(values, axis=axis)
-    known = np.isfinite(values).sum(axis=axis, keepdims=True)
-    low, high = (np.take_along_axis(ordered, index, axis) for index in (np.maximum(known - 1, 0) // 2, known // 2))
-    return (low + high) / 2
+    """The median of what is known, NaN where nothing is, with the axis kept."""
+    return np.expand_dims(arrays.median(values, axis), axis)
 
 
-def scatter(values: np.ndarray, axis: int = 1) -> np.ndarray:
+def robust_sd(values: np.ndarray, axis: int = 1) -> np.ndarray:
     """A standard deviation that outliers do not move."""
     return 1.4826 * median(np.abs(values - median(values, axis)), axis)
 
 
-def recent_mean(values: np.ndarray, fade: float) -> np.ndarray:
-    """A mean in which each year counts `fade` times as much as the next; NaN where nothing is known."""
-    weight = np.isfinite(values) * fade ** (values.shape[1] - positions(values))
+def recent_mean(values: np.ndarray, decay: float) -> np.ndarray:
+    """A mean in which each year counts `decay` times as much as the next; NaN where nothing is known."""
+    weight = np.isfinite(values) * decay ** (values.shape[1] - positions(values))
     total = weight.sum(axis=1, keepdims=True)
     return (weight * np.nan_to_num(values)).sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
 
@@ -34,17 +33,17 @@ def latest(values: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(np.isfinite(values), positions(values), -1), axis=1)
 
 
-def carry(values: np.ndarray) -> np.ndarray:
+def forward_fill(values: np.ndarray) -> np.ndarray:
     """Each gap takes the last known figure."""
     return np.take_along_axis(values, latest(values).clip(0), axis=1)
 
 
-def bridge(values: np.ndarray) -> np.ndarray:
+def interpolate(values: np.ndarray) -> np.ndarray:
     """Straight lines across the gaps between known figures. The ends stay unknown."""
     backward = values[:, ::-1]
     before, after = latest(values), values.shape[1] - 1 - latest(backward)[:, ::-1]
     share = (positions(values) - before) / np.maximum(after - before, 1)
-    return (1 - share) * carry(values) + share * carry(backward)[:, ::-1]
+    return (1 - share) * forward_fill(values) + share * forward_fill(backward)[:, ::-1]
 
 
 def log(values: np.ndarray) -> np.ndarray:
@@ -52,14 +51,12 @@ def log(values: np.ndarray) -> np.ndarray:
 
 
 def yearly_growth(log_volume: np.ndarray) -> np.ndarray:
-    return np.diff(bridge(log_volume), axis=1)
+    return np.diff(interpolate(log_volume), axis=1)
 
 
 def years_ahead(values: np.ndarray, horizon: int) -> np.ndarray:
     """How far each forecast year lies past each series' own last figure."""
-    return (
-        values.shape[1] - 1 - latest(values)[:, -1:] + 1 + np.arange(horizon).reshape(1, -1, *[1] * (values.ndim - 2))
-    )
+    return values.shape[1] - latest(values)[:, -1:] + np.arange(horizon)
 
 
 def damped(steps: np.ndarray, damping: float) -> np.ndarray:

@@ -9,25 +9,22 @@ import polars as pl
 
 from paxcast.models.annual import series
 from paxcast.models.annual.panel import Panel, long_table
+from paxcast.models.annual.settings import SHOCKS
 
 REASONS = ("", "no passengers", "likely typo", "one-off", "shock", "step to a new level")
 _ZERO, _TYPO, _ONE_OFF, _SHOCK, _STEP = range(1, 6)
-_LONGEST_SHOCK = 4
-_SMALLEST_JUMP = 0.15
-_TYPO_JUMP = np.log(4)
-_COLLAPSE = np.log(0.7)
-_PANDEMIC = 2020
+_TYPO_JUMP = np.log(SHOCKS.typo_factor)
 
 
 @dataclass(frozen=True)
-class Discounted:
+class Screened:
     """Arrays by hub and year, in logarithms."""
 
     reason: np.ndarray  # an index into REASONS
     level: np.ndarray  # NaN in the years that are set aside
     growth: np.ndarray  # into each year from the second on; NaN across a step
     gap: np.ndarray  # by hub: how far a shock that has not ended holds the last figure off its path
-    log_sd: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside and is no typo
+    residual: np.ndarray  # by hub: how far the last figure is off its path, if it was set aside and is no typo
 
     @property
     def is_typo(self) -> np.ndarray:
@@ -41,24 +38,23 @@ class Discounted:
         )
 
 
-def discount(past: Panel) -> Discounted:
+def screen(past: Panel) -> Screened:
     seen = series.log(past.volume)
     growth = series.yearly_growth(seen)
     usual = series.median(growth)
-    limit = np.maximum(3.5 * series.scatter(growth), _SMALLEST_JUMP)
+    limit = np.maximum(SHOCKS.jump_sds * series.robust_sd(growth), SHOCKS.least_jump)
     flat = seen - usual * series.positions(seen)
     reason, last = np.where(past.volume == 0, _ZERO, 0), series.latest(seen)[:, -1:]
 
     # The loop is over years, since a year that is set aside must not be the yardstick for the next.
     for year in range(1, seen.shape[1]):
-        before = series.carry(np.where(reason == 0, flat, np.nan)[:, :year])[:, -1:]
-        off = flat[:, year : year + _LONGEST_SHOCK + 1] - before
+        before = series.forward_fill(np.where(reason == 0, flat, np.nan)[:, :year])[:, -1:]
+        off = flat[:, year : year + SHOCKS.longest_years + 1] - before
         # A fall that most hubs share comes from outside, and passes. One hub's own may be a rival's gain, and last.
-        widespread = past.years[year] == _PANDEMIC or (off[:, :1] < -limit).sum() > max(
-            np.isfinite(off[:, 0]).sum() / 2, 2
-        )
-        in_pandemic = (past.years[year] == _PANDEMIC) & (off[:, :1] < 0)
-        away = _spell_away(off, np.where(in_pandemic, _SMALLEST_JUMP, limit), last - year, widespread)
+        pandemic = past.years[year] == SHOCKS.pandemic_year
+        widespread = pandemic or (off[:, :1] < -limit).sum() > max(np.isfinite(off[:, 0]).sum() / 2, 2)
+        in_pandemic = pandemic & (off[:, :1] < 0)
+        away = _spell_away(off, np.where(in_pandemic, SHOCKS.least_jump, limit), last - year, widespread)
         span = reason[:, year : year + away.shape[1]]
         span[:] = np.where((reason[:, year : year + 1] == 0) & (span == 0), away, span)
 
@@ -74,9 +70,9 @@ def discount(past: Panel) -> Discounted:
     reason[:, 1:][step & np.isfinite(level[:, 1:])] = _STEP
     growth = np.where(step, np.nan, growth)
 
-    log_sd = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
+    residual = np.take_along_axis(seen - _continued(level, growth), last, axis=1)
     why = np.take_along_axis(reason, last, axis=1)
-    return Discounted(reason, level, growth, log_sd * (why == _SHOCK), log_sd * (why != _TYPO))
+    return Screened(reason, level, growth, residual * (why == _SHOCK), residual * (why != _TYPO))
 
 
 def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, widespread: bool) -> np.ndarray:
@@ -85,7 +81,9 @@ def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, wide
     back = off * np.sign(first) < np.maximum(0.35 * np.abs(first), limit / 3)
     spell = ~np.logical_or.accumulate(back, axis=1) & np.isfinite(off) & (np.abs(first) > limit)
     alone, ended = spell.sum(axis=1, keepdims=True) == 1, back.any(axis=1, keepdims=True)
-    still_open = (years_left < _LONGEST_SHOCK) if widespread else (years_left == 0) & (first < _COLLAPSE)
+    still_open = (
+        (years_left < SHOCKS.longest_years) if widespread else (years_left == 0) & (first < np.log(SHOCKS.collapse))
+    )
     slipped_digit = (np.abs(first) > _TYPO_JUMP) & ((first > 0) | (np.abs(first + np.log(10)) < 0.25) | (first < -4))
     return spell * np.select(
         [
@@ -98,5 +96,6 @@ def _spell_away(off: np.ndarray, limit: np.ndarray, years_left: np.ndarray, wide
 
 
 def _continued(level: np.ndarray, growth: np.ndarray) -> np.ndarray:
-    level = series.bridge(level)
-    return series.carry(level) + np.nan_to_num(series.median(growth)) * (series.positions(level) - series.latest(level))
+    level = series.interpolate(level)
+    since = series.positions(level) - series.latest(level)
+    return series.forward_fill(level) + np.nan_to_num(series.median(growth)) * since

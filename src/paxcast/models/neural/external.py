@@ -9,7 +9,7 @@ from paxcast.core.clock import DAY
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.models.arrays import filled, mean, zeroed
-from paxcast.models.new_stations.kinds import stated_land_uses, types_of
+from paxcast.models.new_stations.land_use import stated_land_uses, types_of
 from paxcast.models.surroundings import surroundings
 from paxcast.models.types import LAND_USES
 

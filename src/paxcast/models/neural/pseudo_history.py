@@ -10,7 +10,7 @@ import polars as pl
 from paxcast.core.past import Past
 from paxcast.models.arrays import divide, filled, weighted_mean
 from paxcast.models.neural.external import mean_day
-from paxcast.models.new_stations.kinds import types_of
+from paxcast.models.new_stations.land_use import types_of
 from paxcast.models.new_stations.model import NewStationModel
 
 KINDS = ("weekend", "workday")
@@ -28,24 +28,18 @@ class PseudoHistory:
 
     @classmethod
     def of(cls, past: Past) -> PseudoHistory:
-        """Land use is that of most of the station's lenders, and scale is the one nearest to its expected size."""
+        """Land use is that of most of the station's analogues, and scale is the one nearest to its expected size."""
         names, analogue_weights = past.counts.stations, NewStationModel.learn(past).analogue_weights
         is_new = np.isin(names, list(analogue_weights))
         new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
         members, clusters = np.zeros((len(KINDS), len(new), len(names)), bool), []
         if not len(new):
             return cls(new, members, [], np.ones(0))
-        votes = np.array(
-            [
-                [analogue_weights[names[station]].analogues.get(names[analogue], 0) for analogue in old]
-                for station in new
-            ]
-        )
+        found = [analogue_weights[names[station]] for station in new]
+        votes = np.array([[one.analogues.get(names[station], 0) for station in old] for one in found])
         daily = np.nansum(mean_day(past, past.days_with_counts, workdays=True), 0).mean(0)
         planned = past.context.network.numbers("expected_daily")[new]
-        sizes = filled(
-            planned, np.median(daily[old]) * np.array([analogue_weights[names[station]].size for station in new])
-        )
+        sizes = filled(planned, np.median(daily[old]) * np.array([one.size for one in found]))
         for workdays in (False, True):
             types = types_of(past, mean_day(past, past.days_with_counts, workdays)[..., old]).table
             use, group = types["land_use"].fill_null("").to_numpy(), types["group"].fill_null(-1).to_numpy()
@@ -71,7 +65,7 @@ class PseudoHistory:
         working = past.context.calendar.is_workday(past.clock.first_day + np.arange(len(grid)) // past.clock.slots)
         for workdays, members in enumerate(self.members):
             rows = np.flatnonzero((working == workdays) & unopened.any(1))
-            lent = weighted_mean(grid[rows].transpose(2, 0, 1), members).transpose(1, 2, 0) * self.factor
+            means = weighted_mean(grid[rows].transpose(2, 0, 1), members).transpose(1, 2, 0) * self.factor
             own = np.ix_(rows, np.arange(grid.shape[1]), self.new)
-            grid[own] = np.where(unopened[rows, None], lent, grid[own])
+            grid[own] = np.where(unopened[rows, None], means, grid[own])
         return replace(past, counts=counts)

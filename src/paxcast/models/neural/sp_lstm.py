@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -18,10 +19,18 @@ from paxcast.models.neural.training import descend
 from paxcast.models.neural.upstream import DECAY_MINUTES, LONGEST_LAG, Upstream
 from paxcast.models.windows import COUNT, DEPARTURE, GAIN, LENGTH, Windows, in_parts
 
-UPDATE_DAYS = 28
-"""For this long after a station's first count, each slot is learned from as it ends."""
-UPDATE_RATE, UPDATE_BATCH = 0.003, 24
-UPDATES_AN_HOUR = 8
+
+@dataclass
+class UpdateSettings:
+    """K-Sp-LSTM's online updates, set by judgement."""
+
+    days: int = 28  # for this long after a station's first count, each slot is learned from as it ends
+    learning_rate: float = 0.003
+    batch: int = 24
+    an_hour: int = 8
+
+
+UPDATES = UpdateSettings()
 
 
 class SpLstm(Lstm):
@@ -67,25 +76,27 @@ class KSpLstm(SpLstm):
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
         """Old stations keep the trained network. New ones have a copy that is updated, slot by slot, to each cutoff."""
         clock, new, whole = past.clock, self.pseudo.new, self.pseudo.added_to(past)
-        guesses, counted = super().predict(whole, steps), self.pseudo.counted(past)
-        learning = counted & (np.logical_or.accumulate(counted).cumsum(0) <= UPDATE_DAYS * clock.slots)
+        forecasts, counted = super().predict(whole, steps), self.pseudo.counted(past)
+        learning = counted & (np.logical_or.accumulate(counted).cumsum(0) <= UPDATES.days * clock.slots)
         slots = np.flatnonzero(learning.any(1))
         if not len(slots) or not self.weights:
-            return guesses
+            return forecasts
         training_set = self._inputs(whole, Steps(clock, clock.time(slots), slots, np.ones_like(slots)))
         truth, series = training_set.windows.departures(past), training_set.series(new[None]).ravel()
         network, random = deepcopy(self._network).train(), np.random.default_rng(self.settings.seed)
-        optimiser = torch.optim.Adam(network.parameters(), UPDATE_RATE, fused=True)
+        optimiser = torch.optim.Adam(network.parameters(), UPDATES.learning_rate, fused=True)
         due = np.searchsorted(slots, steps.known)
         for done in tracked(range(1, due.max() + 1), "Updating"):
-            for _ in range(-(-UPDATES_AN_HOUR * min(60, clock.width) // 60)):
+            for _ in range(-(-UPDATES.an_hour * min(60, clock.width) // 60)):
                 # The latest slots count for most, and the earlier ones keep the network from chasing them.
-                rows = (done * (1 - random.random(UPDATE_BATCH) ** 2)).astype(int).clip(0, done - 1)
+                rows = (done * (1 - random.random(UPDATES.batch) ** 2)).astype(int).clip(0, done - 1)
                 descend(optimiser, training_set.loss(network, rows, new[None], truth, 1))
             if (rows := np.flatnonzero(due == done)).size:
                 parts = (self._inputs(whole, part) for part in in_parts(past, steps[rows]))
-                guesses[rows[:, None], series] = np.vstack([self._forecast(part, network) for part in parts])[:, series]
-        return guesses
+                forecasts[rows[:, None], series] = np.vstack([self._forecast(part, network) for part in parts])[
+                    :, series
+                ]
+        return forecasts
 
     def details(self) -> dict[str, pl.DataFrame]:
         clusters = dict(zip(KINDS, self.pseudo.clusters, strict=False))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -54,9 +54,8 @@ class Inputs:
         series, span = self.series(stations), self.windows.scale.span
         wanted = truth[rows[:, None, None], series]
         weight = ~np.isnan(wanted) * span[series] / span.mean()
-        return (
-            (network(*self.tensors(rows, stations)) - tensor(zeroed(wanted))).abs() ** power * tensor(weight)
-        ).mean()
+        errors = network(*self.tensors(rows, stations)) - tensor(zeroed(wanted))
+        return (errors.abs() ** power * tensor(weight)).mean()
 
 
 class Neural(Model):
@@ -148,11 +147,8 @@ class Neural(Model):
 
     def _build(self) -> Tasks:
         channels, externals = self.sizes
-        return built(
-            lambda: Tasks(self.design, self.sides, channels, externals, LENGTH, self.settings.units),
-            self.settings.seed,
-            self.weights,
-        )
+        make = partial(Tasks, self.design, self.sides, channels, externals, LENGTH, self.settings.units)
+        return built(make, self.settings.seed, self.weights)
 
     @cached_property
     def _network(self) -> Tasks:
@@ -164,8 +160,8 @@ class Neural(Model):
         if self.weights:
             with torch.no_grad():
                 for part in np.array_split(rows, min(len(rows), -(-len(rows) * len(self.order) // _WINDOWS_AT_ONCE))):
-                    guess = (network or self._network)(*inputs.tensors(part, self.order[None]))
-                    departures[part[:, None], series] = guess.flatten(1).cpu().numpy()
+                    forecast = (network or self._network)(*inputs.tensors(part, self.order[None]))
+                    departures[part[:, None], series] = forecast.flatten(1).cpu().numpy()
         return inputs.windows.passengers(departures)
 
 

@@ -14,22 +14,11 @@ from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.profile import POOL_DAYS, Profile
-from paxcast.models.new_stations.analogues import AnalogueWeights, blind_log_sd, find_analogues
-from paxcast.models.new_stations.kinds import stated_likeness
-from paxcast.models.new_stations.ramp import PRIOR_START, RAMP_DOUBT, Ramp, knock_on, learn_ramp
-from paxcast.models.new_stations.updating import (
-    DAY_DOUBT,
-    DAY_FADE,
-    SHAPE_DOUBT,
-    KalmanFilter,
-    after_earlier_days,
-    ways_of_differing,
-)
-
-HANDOVER = (5, 28)
-"""The days of counts at which the ordinary model begins to take over, and has done so."""
-KNOCK_ON_DAYS = 5
-PLANNER_DOUBT = 0.35
+from paxcast.models.new_stations.analogues import AnalogueWeights, find_analogues, uninformed_log_sd
+from paxcast.models.new_stations.land_use import land_use_weights
+from paxcast.models.new_stations.ramp import Ramp, abstraction_and_generation, learn_ramp, leisure_lead
+from paxcast.models.new_stations.settings import SETTINGS
+from paxcast.models.new_stations.updating import KalmanFilter, correct_by_earlier_days, shape_components
 
 
 def days_counted(history: History, today: int) -> tuple[np.ndarray, int]:
@@ -44,52 +33,52 @@ def days_counted(history: History, today: int) -> tuple[np.ndarray, int]:
 def is_young(history: History, today: int) -> np.ndarray:
     counted, days = days_counted(history, today)
     opened = history.past.context.network.epoch_days("opened") - history.clock.first_day
-    return (counted < min(HANDOVER[1], days / 2)) | ((opened > 0) & (counted < HANDOVER[1]))
+    return counted < np.where(opened > 0, SETTINGS.handover_days[1], min(SETTINGS.handover_days[1], days / 2))
 
 
 @dataclass
 class NewStationModel:
     analogue_weights: dict[str, AnalogueWeights] = field(default_factory=dict)
-    ramp: Ramp = field(default_factory=lambda: Ramp(PRIOR_START))
+    ramp: Ramp = field(default_factory=lambda: Ramp(SETTINGS.ramp_start))
 
     @classmethod
     def learn(cls, past: Past) -> NewStationModel:
-        view = Opening(cls(), Expectations(past, Responses()), past.today)
+        view = NewStationView(cls(), Expectations(past, Responses()), past.today)
         if not view.needed:
             return cls()
         network, profile = past.context.network, view.profile
         days = np.concatenate([view.usual(weekday) for weekday in (2, profile.rest_weekday)])[..., view.old]
-        days[past.clock.slots :] *= 0.4
-        alike = stated_likeness(past, view.usual(2), view.old, view.new)
+        days[past.clock.slots :] *= SETTINGS.day_off_weight
+        alike = land_use_weights(past, view.usual(2), view.old, view.new)
         analogue_weights = find_analogues(network, view.old, view.new, days.reshape(-1, len(view.old)).T, alike)
         names = [past.counts.stations[station] for station in view.new]
         return cls(dict(zip(names, analogue_weights, strict=True)), learn_ramp(view.history))
 
     def blend(self, past: Past, steps: Steps, mean: np.ndarray, hands_over: bool) -> np.ndarray:
-        """Put new stations into the ordinary model's `mean`, in place, and return the doubt about them.
+        """Put new stations into the ordinary model's `mean`, in place, and return the standard deviation of their logs.
 
         Without `hands_over`, only what that model left as NaN is filled in.
         """
         expectations, log_sd = Expectations(past, Responses()), np.zeros_like(mean)
         grid, log_sds = (part.reshape(len(steps), len(past.counts.directions), -1) for part in (mean, log_sd))
         for today, rows in steps.by_today():
-            view = Opening(self, expectations, today, np.isnan(grid[rows]).any((0, 1)))
+            view = NewStationView(self, expectations, today, np.isnan(grid[rows]).any((0, 1)))
             if not view.needed:
                 continue
             ours, our_log_sd = view.forecast(steps[rows])
             own = grid[rows]
             theirs = own[..., view.new]
             weight = np.where(np.isnan(theirs), 1, view.weight * hands_over)
-            going = view.foreseen(steps[rows], own)
+            ratio = view.forecast_ratio(steps[rows], own)
             if hands_over:
-                own += view.knock_on(steps[rows], ours, zeroed(own))
-            own[..., view.new] = weight * ours * going + (1 - weight) * zeroed(theirs)
+                own += view.effect_on_old(steps[rows], ours, zeroed(own))
+            own[..., view.new] = weight * ours * ratio + (1 - weight) * zeroed(theirs)
             grid[rows] = own
             log_sds[np.ix_(rows, np.arange(grid.shape[1]), view.new)] = np.sqrt(weight) * our_log_sd
         return log_sd
 
 
-class Opening:
+class NewStationView:
     """The new stations as known on the morning of `today`. Days are arrays by slot, direction and new station."""
 
     def __init__(
@@ -100,10 +89,10 @@ class Opening:
         self.clock, self.network = self.history.clock, self.history.past.context.network
         young = is_young(self.history, today) | unknown
         self.new = np.flatnonzero(young)
-        # A station with only test taps has nothing to lend.
+        # A station with only test taps is no analogue.
         self.old = np.flatnonzero(~young & (self.sizes > 0.01 * self.sizes.mean())) if len(self.new) else self.new
         self.needed = len(self.old) > 0
-        self._pseudo = cache(self._parts)
+        self._pseudo = cache(self._leisure_and_commuters)
         self.opened = (self.network.epoch_days("opened") - self.clock.first_day)[self.new]
 
     @cached_property
@@ -125,60 +114,58 @@ class Opening:
     @cached_property
     def weight(self) -> np.ndarray:
         """Against the ordinary model."""
-        return np.interp(days_counted(self.history, self.today)[0][self.new], HANDOVER, (1, 0))
+        return np.interp(days_counted(self.history, self.today)[0][self.new], SETTINGS.handover_days, (1, 0))
 
     @cached_property
     def analogue_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Weights by old and new station, then each new station's mature workday and the doubt about it."""
+        """Weights by old and new station, then each new station's mature workday and its log_sd."""
         names, sizes = self.history.counts.stations, self.sizes[self.old]
-        unknown = AnalogueWeights({}, 1, blind_log_sd(np.log(sizes)))
-        analogue_weights = [self.new_stations.analogue_weights.get(names[station], unknown) for station in self.new]
-        weights = np.array([[loan.analogues.get(names[old], 1e-9) for loan in analogue_weights] for old in self.old])
+        unknown = AnalogueWeights({}, 1, uninformed_log_sd(np.log(sizes)))
+        found = [self.new_stations.analogue_weights.get(names[station], unknown) for station in self.new]
+        weights = np.array([[one.analogues.get(names[old], 1e-9) for one in found] for old in self.old])
         planned = self.network.numbers("expected_daily")[self.new]
-        like = np.median(sizes) * np.array([loan.size for loan in analogue_weights])
-        mature = np.where(
-            np.isnan(planned), like * np.where(self.opened > 0, self.new_stations.ramp.latecomer, 1), planned
-        )
-        return (
-            weights / weights.sum(0),
-            mature,
-            np.where(np.isnan(planned), [loan.log_sd for loan in analogue_weights], PLANNER_DOUBT),
-        )
+        like = np.median(sizes) * np.array([one.size for one in found])
+        mature = filled(planned, like * np.where(self.opened > 0, SETTINGS.mature_share, 1))
+        log_sd = np.where(np.isnan(planned), [one.log_sd for one in found], SETTINGS.planned_log_sd)
+        return weights / weights.sum(0), mature, log_sd
 
-    def _lent(self, counts: np.ndarray) -> np.ndarray:
-        """The lenders' counts, each at the new station's mature size."""
+    def _from_analogues(self, counts: np.ndarray) -> np.ndarray:
+        """The analogues' counts, each at the new station's mature size."""
         weights, mature, _ = self.analogue_weights
         return (zeroed(counts[..., self.old]) / self.sizes[self.old]) @ weights * mature
 
     def _ordinary(self, day: int) -> np.ndarray:
         return self._by_station(self.expectations.special.expected(self.profile, day))
 
-    def _parts(self, day: int) -> np.ndarray:
+    def _leisure_and_commuters(self, day: int) -> np.ndarray:
         """The pseudo-history of leisure riders, who are as many as on a day off, and of commuters."""
-        ramp, rest = self.new_stations.ramp, self._lent(self.usual(self.profile.rest_weekday))
-        lent, workday = self._lent(self._ordinary(day)), self._lent(self.usual(2))
-        leisure = np.minimum(lent, rest) if self.history.calendar.is_workday(self.history.epoch(day))[0] else lent
-        lead = ramp.leisure_lead(day - self.opened)
+        ramp, rest = self.new_stations.ramp, self._from_analogues(self.usual(self.profile.rest_weekday))
+        whole, workday = self._from_analogues(self._ordinary(day)), self._from_analogues(self.usual(2))
+        leisure = np.minimum(whole, rest) if self.history.calendar.is_workday(self.history.epoch(day))[0] else whole
+        lead = leisure_lead(day - self.opened)
         # Commuters lag by as much as leaves a workday's total on the ramp. Where they are few, the lead is less.
         odds = divide(np.minimum(workday, rest).sum((0, 1)), (workday - rest).clip(0).sum((0, 1)) + 1e-3, 0)
         lead = 1 + np.minimum(lead - 1, divide(np.full_like(odds, 0.7), odds, 1))
-        parts = np.stack([leisure * lead, (lent - leisure) * (1 - (lead - 1) * odds)])
+        parts = np.stack([leisure * lead, (whole - leisure) * (1 - (lead - 1) * odds)])
         return parts * ramp.at(day - self.opened)
 
     def pseudo(self, day: int) -> np.ndarray:
-        """The lenders' day at each new station's size: its pseudo-history, or its forecast before any count."""
+        """The analogues' day at each new station's size: its pseudo-history, or its forecast before any count."""
         return self._pseudo(day).sum(0)
 
-    def going(self, counts: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
-        """The lenders' counts or forecasts over their ordinary ones. A storm that they feel, the new stations feel."""
-        return (self._lent(filled(counts, ordinary)) + 20) / (self._lent(ordinary) + 20)
+    def _ratio(self, counts: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+        """The analogues' counts or forecasts over their ordinary ones: a storm that they feel, new stations feel."""
+        ours, usual = (
+            self._from_analogues(part) + SETTINGS.prior_count for part in (filled(counts, ordinary), ordinary)
+        )
+        return ours / usual
 
-    def _gone(self, day: int) -> np.ndarray:
-        return self.going(self._by_station(self.history.counts.day(day)), self._ordinary(day))
+    def _observed_ratio(self, day: int) -> np.ndarray:
+        return self._ratio(self._by_station(self.history.counts.day(day)), self._ordinary(day))
 
-    def foreseen(self, steps: Steps, forecasts: np.ndarray) -> np.ndarray:
+    def forecast_ratio(self, steps: Steps, forecasts: np.ndarray) -> np.ndarray:
         days, which = np.unique(steps.day, return_inverse=True)
-        return self.going(forecasts, np.array([self._ordinary(day) for day in days.tolist()])[which, steps.slot])
+        return self._ratio(forecasts, np.array([self._ordinary(day) for day in days.tolist()])[which, steps.slot])
 
     @cached_property
     def lines(self) -> list[np.ndarray]:
@@ -189,7 +176,7 @@ class Opening:
     def _earlier(self, line: np.ndarray) -> np.ndarray:
         """The last days on which the line had passengers, however long ago."""
         counts = self._by_station(self.history.counts.values[: self.today])[..., self.new[line]]
-        return np.flatnonzero((counts > 0).any((1, 2, 3)))[-HANDOVER[1] :]
+        return np.flatnonzero((counts > 0).any((1, 2, 3)))[-SETTINGS.handover_days[1] :]
 
     def expected(self, line: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The line's counts on each of the days, and how many days' worth of evidence stands behind each."""
@@ -198,59 +185,52 @@ class Opening:
         expected = np.sum(parts, 1)
         if len(earlier):
             seen = self._by_station(self.history.counts.values[earlier])[..., self.new[line]]
-            then = np.stack([(self._pseudo(day) * self._gone(day))[..., line] for day in earlier.tolist()], 1)
-            weights, kinds = DAY_FADE ** np.arange(len(earlier))[::-1], calendar.is_workday(self.history.epoch(earlier))
-            share = (~np.isnan(seen)).mean((1, 2, 3))
+            then = np.stack([(self._pseudo(day) * self._observed_ratio(day))[..., line] for day in earlier.tolist()], 1)
+            kinds, share = calendar.is_workday(self.history.epoch(earlier)), (~np.isnan(seen)).mean((1, 2, 3))
+            weights = SETTINGS.day_decay ** np.arange(len(earlier))[::-1] * share
             for index, working in enumerate(calendar.is_workday(self.history.epoch(days))):
-                expected[index] = after_earlier_days(parts[index], seen, then, weights * share, kinds == working)
+                expected[index] = correct_by_earlier_days(parts[index], seen, then, weights, kinds == working)
                 evidence[index] = (share * np.where(kinds == working, 1, 0.15)).sum()
         return expected, evidence
 
     def forecast(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        """Means and doubts by step, direction and new station."""
+        """Means and their log_sd, by step, direction and new station."""
         days, which = np.unique(np.append(steps.day, self.today), return_inverse=True)
         first, slots, ahead = self.today * self.clock.slots, steps.slot, steps.target - steps.known
         mean, log_sd = np.empty((2, len(steps), len(self.history.counts.directions), len(self.new)))
-        ways = ways_of_differing(
-            self.usual(self.profile.weekday(self.today))[..., self.old], 0 if self.clock.daily else 3
-        )
+        usual = self.usual(self.profile.weekday(self.today))[..., self.old]
+        shapes, known = shape_components(usual, 0 if self.clock.daily else 3), steps.known - first
         seen = self._by_station(self.history.counts.day(self.today))[..., self.new]
-        gone = self._gone(self.today)
+        ratio = self._observed_ratio(self.today)
         for line in self.lines:
             expected, evidence = self.expected(line, days)
-            unsure = np.hypot(self.analogue_weights[2][line], RAMP_DOUBT * ~np.isnan(self.opened[line]))
+            prior_sd = np.hypot(self.analogue_weights[2][line], SETTINGS.ramp_log_sd * ~np.isnan(self.opened[line]))
             left = 1 / np.sqrt(1 + 12 * evidence)
-            tracker = KalmanFilter(
-                np.hypot(unsure * left[0], DAY_DOUBT),
-                SHAPE_DOUBT / np.sqrt(1 + 3 * evidence[0]),
-                ways,
-                self.clock.width,
-            )
-            known = steps.known - first
+            shape_sd = SETTINGS.shape_log_sd / np.sqrt(1 + 3 * evidence[0])
+            kalman = KalmanFilter(np.hypot(prior_sd * left[0], SETTINGS.day_log_sd), shape_sd, shapes, self.clock.width)
             for slot in range(int(known.max()) + 1):
                 for row in np.flatnonzero(known == slot):
-                    factor, spread = tracker.ahead(slots[row], ahead[row])
-                    # Further on, today's level fades where earlier days know better, and the ramp adds its own doubt.
+                    factor, spread = kalman.predict(slots[row], ahead[row])
+                    # Further on, today's level fades where earlier days know better, and the ramp adds its own error.
                     later = steps.day[row] - self.today
                     kept = 1 / (1 + evidence[0] * bool(later))
-                    grown = RAMP_DOUBT**2 * min(1, later / 120) * bool(evidence[0] or slot)
+                    grown = SETTINGS.ramp_log_sd**2 * min(1, later / 120) * bool(evidence[0] or slot)
                     mean[row][:, line] = expected[which[row], slots[row]] * factor**kept
-                    log_sd[row][:, line] = np.sqrt(
-                        spread**2 + grown + np.square(unsure) * max(0, left[which[row]] ** 2 - left[0] ** 2)
-                    )
+                    unlearned = np.square(prior_sd) * max(0, left[which[row]] ** 2 - left[0] ** 2)
+                    log_sd[row][:, line] = np.sqrt(spread**2 + grown + unlearned)
                 if slot < known.max():
-                    tracker.update(slot, seen[slot][:, line], expected[0, slot] * gone[slot][:, line])
+                    kalman.update(slot, seen[slot][:, line], expected[0, slot] * ratio[slot][:, line])
         closed = self.history.counts.closed_stations(steps.target)[:, None, self.new]
         return mean * ~closed, log_sd * ~closed
 
-    def knock_on(self, steps: Steps, riders: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+    def effect_on_old(self, steps: Steps, riders: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
         """What the new stations' `riders` change at the old ones, until those stations' own counts show it."""
-        unseen = zeroed(np.clip(1 - (self.today - self.opened) / KNOCK_ON_DAYS, 0, 1))
+        unseen = zeroed(np.clip(1 - (self.today - self.opened) / SETTINGS.effect_days, 0, 1))
         if not unseen.any():
             return np.zeros_like(ordinary)
         sizes = self.sizes.copy()
         sizes[self.new] = self.analogue_weights[1] * self.new_stations.ramp.start
-        lost, gained = knock_on(self.network, self.new, sizes)
+        lost, gained = abstraction_and_generation(self.network, self.new, sizes)
         running = (steps.day == self.today) & (steps.known % self.clock.slots > 1)
         riders = riders * unseen * ~(running[:, None, None] & (self.opened <= self.today))
-        return (riders[:, ::-1] @ gained - riders @ lost).clip(-0.3 * ordinary, 0.5 * ordinary)
+        return (riders[:, ::-1] @ gained - riders @ lost).clip(*(limit * ordinary for limit in SETTINGS.effect_limits))

@@ -5,17 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from paxcast.models.arrays import blurred, zeroed
-
-DAY_FADE = 0.7
-DAY_DOUBT = 0.15
-"""How far a new station strays from its own level on any one day."""
-SHAPE_DOUBT = 0.25
-LINE_SHARE = 0.4
-"""Of the variance of a new station's error, the part that its whole line has in common."""
-WANDER_HOURS = 3.0
+from paxcast.models.new_stations.settings import SETTINGS
 
 
-def after_earlier_days(
+def correct_by_earlier_days(
     pseudo: np.ndarray, seen: np.ndarray, then: np.ndarray, weights: np.ndarray, alike: np.ndarray
 ) -> np.ndarray:
     """`seen` is by day, slot, direction and station. Its pseudo-history `then`, and that of the day wanted, `pseudo`,
@@ -42,18 +35,16 @@ def after_earlier_days(
         factor = ratio(level, axes, prior)
         pseudo, then = pseudo * factor[0], then * factor
     # Each day at its own level, so that only its shape is left to learn from.
-    then = then * (seen.sum((1, 2, 3), keepdims=True) + 20) / (then.sum((1, 2, 3), keepdims=True) + 20)
+    ours, theirs = (part.sum((1, 2, 3), keepdims=True) + SETTINGS.prior_count for part in (seen, then))
+    then = then * ours / theirs
     shape = (weights * np.where(alike, 1, 0.12))[:, None, None, None]
     evidence = shape.sum()
     factor = ratio(shape, (3,), 3) ** (evidence / (evidence + 0.08))
     pseudo, then = pseudo * factor[0], then * factor
     ours, theirs = ((shape * part).sum(0) for part in (seen, then))
-    for slots, prior, log_sd in ((len(ours) / 20, 10, 0.25), (0.01, 30, 0.8)):
-        around = (
-            blurred(part.reshape(len(part), -1), slots).reshape(part.shape) + prior * evidence
-            for part in (ours, theirs)
-        )
-        factor = np.divide(*around) ** (evidence / (evidence + log_sd))
+    for slots, prior, shrinkage in ((len(ours) / 20, 10, 0.25), (0.01, 30, 0.8)):
+        around = (blurred(part.reshape(len(part), -1), slots).reshape(part.shape) for part in (ours, theirs))
+        factor = np.divide(*(part + prior * evidence for part in around)) ** (evidence / (evidence + shrinkage))
         pseudo, theirs = pseudo * factor, theirs * factor
     return pseudo
 
@@ -61,20 +52,22 @@ def after_earlier_days(
 class KalmanFilter:
     """A Kalman filter on the logs of today's counts over the expected ones, for the stations of one new line.
 
-    The line, and each station, has a level, a few ways in which old stations' days differ, and a drift by direction.
+    The line, and each station, has a level, a score on each principal component of shape, and a drift by direction.
     """
 
     def __init__(self, level_log_sd: np.ndarray, shape_log_sd: float, shapes: np.ndarray, width: int) -> None:
-        """`shapes` is by slot, direction and way of differing."""
+        """`shapes` is by slot, direction and component."""
         self.shapes, self.stations = shapes, len(level_log_sd)
-        sides, ways = shapes.shape[1:]
-        variance = np.column_stack([np.square(level_log_sd), np.full((self.stations, ways + sides), shape_log_sd**2)])
-        variance[:, 1 : 1 + ways] /= SHAPE_DOUBT**2
-        # A day's own luck, which no history takes away.
-        variance[:, 1 + ways :] += 0.12**2
-        self.prior = np.vstack([(1 - LINE_SHARE) * variance, LINE_SHARE * variance.mean(0)]).ravel()
-        keep = np.exp(-width / 60 / WANDER_HOURS)
-        self.keep = np.tile(np.r_[np.ones(1 + ways), np.full(sides, keep)], self.stations + 1)
+        sides, components = shapes.shape[1:]
+        variance = np.column_stack(
+            [np.square(level_log_sd), np.full((self.stations, components + sides), shape_log_sd**2)]
+        )
+        variance[:, 1 : 1 + components] /= SETTINGS.shape_log_sd**2
+        variance[:, 1 + components :] += SETTINGS.drift_log_sd**2
+        shared = SETTINGS.line_variance_share
+        self.prior = np.vstack([(1 - shared) * variance, shared * variance.mean(0)]).ravel()
+        keep = np.exp(-width / 60 / SETTINGS.drift_hours)
+        self.keep = np.tile(np.r_[np.ones(1 + components), np.full(sides, keep)], self.stations + 1)
         self.state, self.covariance = np.zeros(len(self.prior)), np.diag(self.prior)
 
     def _loadings(self, slot: int) -> np.ndarray:
@@ -97,8 +90,8 @@ class KalmanFilter:
         self.covariance = (self.covariance - gain @ across.T) * np.outer(self.keep, self.keep)
         self.covariance += np.diag(self.prior * (1 - self.keep**2))
 
-    def ahead(self, slot: int, slots_on: int) -> tuple[np.ndarray, np.ndarray]:
-        """The factor on the expected count, and the doubt left, by direction and station."""
+    def predict(self, slot: int, slots_on: int) -> tuple[np.ndarray, np.ndarray]:
+        """The factor on the expected count, and the standard deviation of its log, by direction and station."""
         keep = self.keep**slots_on
         loadings = self._loadings(slot)
         carried = loadings * keep
@@ -107,13 +100,13 @@ class KalmanFilter:
         return np.exp(carried @ self.state).reshape(shape), np.sqrt(variance).reshape(shape)
 
 
-def ways_of_differing(days: np.ndarray, most: int = 3) -> np.ndarray:
-    """The main ways in which old stations' days differ in shape, in logs. `days` is by slot, direction and station."""
+def shape_components(days: np.ndarray, most: int = 3) -> np.ndarray:
+    """The principal components of old stations' daily shapes, in logs. `days` is by slot, direction and station."""
     days = zeroed(days)
     shares = days / np.maximum(days.sum((0, 1)), 1)
     typical = shares.mean(2, keepdims=True)
     floor = 0.1 * typical.mean() + 1e-9
     logs = np.log((shares + floor) / (typical + floor)).reshape(-1, days.shape[2])
     logs -= logs.mean(1, keepdims=True)
-    ways, strengths, _ = np.linalg.svd(logs, full_matrices=False)
-    return (ways * strengths)[:, :most].reshape(*days.shape[:2], -1) * 0.8 / np.sqrt(days.shape[2])
+    components, singular, _ = np.linalg.svd(logs, full_matrices=False)
+    return (components * singular)[:, :most].reshape(*days.shape[:2], -1) * 0.8 / np.sqrt(days.shape[2])

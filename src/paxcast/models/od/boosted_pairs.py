@@ -15,6 +15,7 @@ from paxcast.models.arrays import mean
 from paxcast.models.base import Model
 from paxcast.models.trees import Boosting, Trees, as_matrix
 from paxcast.models.types import Peaks, pair_types
+from paxcast.models.windows import in_parts
 
 ROWS = 2_000_000
 _CATEGORIES = ("origin", "destination", "pair type")
@@ -46,41 +47,30 @@ class ODLightGBM(Model):
         self.trees = Trees([], "")
 
     def fit(self, past: Past, max_steps: int) -> None:
-        import lightgbm
-
         clock, days, weather = past.clock, past.days_with_counts[-56:], past.context.weather
         usual = np.array([mean(past.counts.values[days[-14:], slot]) for slot in range(clock.slots)])
-        self.types = pair_types(usual, clock.minute_of_day, clock.width, Peaks(*past.context.peaks)).labels
+        self.types = pair_types(usual, clock.minute_of_day, clock.width, Peaks.of(past.context.peaks)).labels
         columns = [] if weather is None else weather.drop("time", "issued").get_columns()
         self.weather = _Weather(
             {c.name: None if c.dtype.is_numeric() else sorted(c.drop_nulls().unique()) for c in columns}
         )
-        steps = sample_steps(
-            clock, days, (1, max_steps), max(200, 3 * ROWS // past.counts.series), past.today * clock.slots
-        )
+        size = max(200, 3 * ROWS // past.counts.series)
+        steps = sample_steps(clock, days, (1, max_steps), size, past.today * clock.slots)
         actual = past.counts.at(steps.target)
         chosen = ~np.isnan(actual) & (np.random.default_rng(0).random(actual.shape, np.float32) < ROWS / actual.size)
         features = self._features(past, steps)
         names = list(features)
-        parameters = {name: value for name, value in vars(self.settings).items() if name != "rounds"}
-        parameters |= {"objective": "regression", "deterministic": True, "force_col_wise": True, "verbose": -1}
-        data = lightgbm.Dataset(
-            as_matrix(features, names, chosen),
-            actual[chosen],
-            categorical_feature=[names.index(name) for name in _CATEGORIES],
+        matrix, categories = as_matrix(features, names, chosen), [names.index(name) for name in _CATEGORIES]
+        self.trees = Trees.least_squares(
+            names, matrix, self.settings, label=actual[chosen], categorical_feature=categories
         )
-        self.trees = Trees(names, lightgbm.train(parameters, data, self.settings.rounds).model_to_string())
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        trips = np.empty((len(steps), past.counts.series), np.float32)
-        size = max(1, 1_000_000 // past.counts.series)
-        for start in range(0, len(steps), size):
-            part = trips[start : start + size]
-            matrix = as_matrix(
-                self._features(past, steps[start : start + size]), self.trees.names, np.ones(part.shape, bool)
-            )
-            part[:] = self.trees.predict(matrix).reshape(part.shape)
-        return trips
+        trips = []
+        for part in in_parts(past, steps):
+            cells = np.ones((len(part), past.counts.series), bool)
+            trips.append(self.trees.predict(as_matrix(self._features(past, part), self.trees.names, cells)))
+        return np.concatenate(trips).reshape(len(steps), -1)
 
     def details(self) -> dict[str, pl.DataFrame]:
         """The paper ranks features by how often the trees split on them."""

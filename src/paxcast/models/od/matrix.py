@@ -8,49 +8,45 @@ import numpy as np
 
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, log_ratio, weighted_mean, zeroed
+from paxcast.models.arrays import divide, filled, log_ratio, weighted_mean, zeroed
 from paxcast.models.expected_day.expected import Expectations
 from paxcast.models.expected_day.profile import Profile
-
-OWN_TRIPS = 6
-"""A pair's own usual count gets half the weight at this many trips a slot, and shares smoothed over time the rest."""
-SMOOTH_MINUTES = 45
-PAIR_FLOOR = 3
+from paxcast.models.od.settings import SETTINGS
 
 
-class Destinations:
+class DestinationShares:
     """Everything that OD forecasts made on one day have in common. Arrays are by slot, origin and destination."""
 
     def __init__(self, past: Past, margins: Expectations, profile: Profile) -> None:
         self.past, self.margins, self.profile = past, margins, profile
         self.clock, self.size = past.clock, len(past.counts.stations)
         self._usual: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self._pull: dict[int, tuple[int, np.ndarray]] = {}
+        self._attraction: dict[int, tuple[int, np.ndarray]] = {}
 
     def shares(self, positions: np.ndarray) -> np.ndarray:
         """Of each origin's trips. They add up to 1, or to 0 for an origin that has never had one."""
         days, slots = np.divmod(positions, self.clock.slots)
         shares = np.empty((len(positions), self.size, self.size), np.float32)
         for day in np.unique(days).tolist():
-            weekday, pull = self.pull(day)
-            shares[days == day] = self.usual(weekday)[0][slots[days == day]] * pull[slots[days == day], None]
+            weekday, attraction = self.attraction(day)
+            shares[days == day] = self.usual(weekday)[0][slots[days == day]] * attraction[slots[days == day], None]
         shares *= ~self.past.counts.closed_stations(positions)[:, None]
         return normalised(shares)
 
-    def pull(self, day: int) -> tuple[int, np.ndarray]:
-        """The weekday whose matrix a day follows, and each destination's draw over that matrix's.
+    def attraction(self, day: int) -> tuple[int, np.ndarray]:
+        """The weekday whose matrix a day follows, and each destination's attraction over that matrix's.
 
         The destinations' expected totals bring in all the context, and leave out past events and closures.
         """
-        if day not in self._pull:
+        if day not in self._attraction:
             expected, history = self.margins.day(self.profile, day), self.margins.history
             resting = history.calendar.is_holiday(history.epoch(day))[0] and (
-                np.nansum(expected.calendar) < 0.85 * np.nansum(expected.usual)
+                np.nansum(expected.calendar) < SETTINGS.quiet_holiday * np.nansum(expected.usual)
             )
             weekday = self.profile.rest_weekday if resting else self.profile.weekday(day)
             drawn = (zeroed(expected.total[:, self.size :]) + 1) / (self.usual(weekday)[0].sum(1) + 1)
-            self._pull[day] = weekday, drawn.astype(np.float32)
-        return self._pull[day]
+            self._attraction[day] = weekday, drawn.astype(np.float32)
+        return self._attraction[day]
 
     def usual(self, weekday: int) -> tuple[np.ndarray, np.ndarray]:
         """The usual matrix with strength shared between slots, and the pairs' own means."""
@@ -60,17 +56,15 @@ class Destinations:
             if not weights.any():
                 weights = (0.9**self.profile.age).astype(np.float32)
             own = _mean_of_days(self.past.counts.values, self.profile.days, weights).reshape(-1, self.size, self.size)
-            apart = (self.clock.offsets[:, None] - self.clock.offsets) / SMOOTH_MINUTES
-            # A thin share of the whole day, and of every destination, keeps any pair from being impossible.
-            kernel = (np.exp(-np.square(apart) / 2) + 0.004).astype(np.float32)
+            apart = (self.clock.offsets[:, None] - self.clock.offsets) / SETTINGS.smoothing_minutes
+            kernel = (np.exp(-np.square(apart) / 2) + SETTINGS.day_floor).astype(np.float32)
             smooth = (kernel @ own.reshape(len(own), -1)).reshape(own.shape)
-            smooth += (
-                0.02 * divide(smooth.sum(1), smooth.sum((1, 2))[:, None], 0)[:, None] * smooth.any((0, 2))[:, None]
-            )
+            overall = divide(smooth.sum(1), smooth.sum((1, 2))[:, None], 0)
+            smooth += SETTINGS.destination_floor * overall[:, None] * smooth.any((0, 2))[:, None]
             leaving, arriving = own.sum(2) + 0.01, own.sum(1) + 0.5
             smooth *= divide(leaving, smooth.sum(2), 0)[..., None]
             smooth *= (arriving / (smooth.sum(1) + 0.5))[:, None]
-            self._usual[weekday] = smooth + (own - smooth) * (smooth / (smooth + OWN_TRIPS)), own
+            self._usual[weekday] = smooth + (own - smooth) * (smooth / (smooth + SETTINGS.own_trips)), own
         return self._usual[weekday]
 
     @cached_property
@@ -89,9 +83,8 @@ class Destinations:
         profile, weekday = self.profile, self.profile.weekday(self.profile.today)
         like = np.flatnonzero(profile.weights(weekday))
         days = profile.days[like[np.argsort(profile.age[like], kind="stable")[:3]]]
-        totals = np.array([zeroed(self.past.counts.values[day]).sum(0) for day in days], np.float32).reshape(
-            -1, self.size, self.size
-        )
+        totals = np.array([zeroed(self.past.counts.values[day]).sum(0) for day in days], np.float32)
+        totals = totals.reshape(-1, self.size, self.size)
         shares = normalised(self.usual(weekday)[1].sum(0))
         sums = {"pair, last like day": totals[:1].sum(0), "pair, last three like days": totals.sum(0)}
         return {name: log_ratio(seen, shares * seen.sum(1, keepdims=True), 20).ravel() for name, seen in sums.items()}
@@ -105,7 +98,7 @@ class Destinations:
             "steps ahead": steps.step[row],
             "same station": origin == destination,
             "workday": self.margins.history.calendar.is_workday(self.clock.first_day + steps.day)[row],
-            **self._other_guesses(steps, row, pair),
+            **self._other_estimates(steps, row, pair),
             **{name: ratios[pair] for name, ratios in self._last_days.items()},
         }
         if self.clock.daily:
@@ -116,42 +109,42 @@ class Destinations:
         known, at = self.clock.ended(cutoffs - self.past.delay) - first, of_step[row]
         age = (known[:, None] - 1 - np.arange(self.clock.slots)) * self.clock.width
         for name, half_life in (("last hour", 25), ("last hours", 100), ("today", 700)):
-            fade = np.where(age >= 0, 0.5 ** (age.clip(0) / half_life), 0).astype(np.float32)
-            ours, theirs = fade @ seen, fade @ due
-            features[f"pair, {name}"] = log_ratio(ours[at, pair], theirs[at, pair], 3 * PAIR_FLOOR)
+            decay = np.where(age >= 0, 0.5 ** (age.clip(0) / half_life), 0).astype(np.float32)
+            ours, theirs = decay @ seen, decay @ due
+            features[f"pair, {name}"] = log_ratio(ours[at, pair], theirs[at, pair], 3 * SETTINGS.prior_count)
             arriving = log_ratio(*(part.reshape(len(cutoffs), self.size, self.size).sum(1) for part in (ours, theirs)))
             features[f"destination, {name}"] = arriving[at, destination]
         # Whoever came in the morning goes back in the evening.
         back = destination * self.size + origin
-        usual = self.usual(self.pull(self.profile.today)[0])[0].reshape(seen.shape)
-        features["the way back, today"] = log_ratio(ours[at, back], (fade @ usual)[at, back], 5 * PAIR_FLOOR)
+        usual = self.usual(self.attraction(self.profile.today)[0])[0].reshape(seen.shape)
+        features["the way back, today"] = log_ratio(ours[at, back], (decay @ usual)[at, back], 5 * SETTINGS.prior_count)
         features["the way back, in trips"] = (ours[at, back] - theirs[at, back]) / (usual.sum(0)[pair] + 20)
         features |= self._entries(cutoffs, at, origin, destination)
         if self.past.ended is not None and self.past.delay:
             features["pair, trips just ended"] = self._just_ended(cutoffs)[at, pair]
         return features
 
-    def _other_guesses(self, steps: Steps, row: np.ndarray, pair: np.ndarray) -> dict[str, np.ndarray]:
+    def _other_estimates(self, steps: Steps, row: np.ndarray, pair: np.ndarray) -> dict[str, np.ndarray]:
         names = ("own mean", "own mean, slots beside", "same weekday", "last like day")
-        guesses = np.full((len(names), len(row)), np.nan, np.float32)
+        estimates = np.full((len(names), len(row)), np.nan, np.float32)
         profile, values = self.profile, self.past.counts.values
         for day in np.unique(steps.day).tolist():
             cells = np.flatnonzero((steps.day == day)[row])
-            weekday = self.pull(day)[0]
+            weekday = self.attraction(day)[0]
             slot, own_pair = steps.slot[row[cells]], pair[cells]
             blend, own = (part.reshape(self.clock.slots, -1) for part in self.usual(weekday))
             before, after = np.maximum(slot - 1, 0), np.minimum(slot + 1, self.clock.slots - 1)
             usual = blend[slot, own_pair]
-            guesses[0, cells] = log_ratio(own[slot, own_pair], usual, PAIR_FLOOR)
+            estimates[0, cells] = log_ratio(own[slot, own_pair], usual, SETTINGS.prior_count)
             beside = (part[before, own_pair] + part[after, own_pair] for part in (own, blend))
-            guesses[1, cells] = log_ratio(*beside, 2 * PAIR_FLOOR)  # type: ignore[call-arg]
+            estimates[1, cells] = log_ratio(*beside, 2 * SETTINGS.prior_count)  # type: ignore[call-arg]
             nearest = np.argsort(profile.age, kind="stable")
             nearest = nearest[(profile.weights(weekday) > 0)[nearest] & ~profile.holiday[nearest]]
             for index, days in ((2, nearest[profile.weekdays[nearest] == weekday][:3]), (3, nearest[:1])):
                 if len(days):
                     theirs = np.mean([values[like][slot, own_pair] for like in profile.days[days]], 0)
-                    guesses[index, cells] = log_ratio(theirs, usual, PAIR_FLOOR)
-        return dict(zip(names, guesses, strict=True))
+                    estimates[index, cells] = log_ratio(theirs, usual, SETTINGS.prior_count)
+        return dict(zip(names, estimates, strict=True))
 
     def _entries(
         self, cutoffs: np.ndarray, at: np.ndarray, origin: np.ndarray, destination: np.ndarray
@@ -162,8 +155,8 @@ class Destinations:
         seen = self.past.flows.at(positions)[:, : self.size]
         usual = self.margins.day(self.profile, self.profile.today).total[:, : self.size]
         age = (self.clock.ended(cutoffs)[:, None] - 1 - positions) * self.clock.width
-        fade = np.where(age >= 0, 0.5 ** (age.clip(0) / 40), 0)
-        ratio = log_ratio(fade @ zeroed(seen + 0 * usual), fade @ zeroed(usual + 0 * seen))
+        decay = np.where(age >= 0, 0.5 ** (age.clip(0) / 40), 0)
+        ratio = log_ratio(decay @ zeroed(seen + 0 * usual), decay @ zeroed(usual + 0 * seen))
         return {"entries at the origin": ratio[at, origin], "entries at the destination": ratio[at, destination]}
 
     def _just_ended(self, cutoffs: np.ndarray) -> np.ndarray:
@@ -171,16 +164,15 @@ class Destinations:
         past, first = self.past, self.profile.today * self.clock.slots
         assert past.flows is not None
         rides = past.context.network.ride_minutes
-        rides = np.full((self.size, self.size), 30.0) if rides is None else np.nan_to_num(rides, nan=30)
+        rides = filled(np.full((self.size, self.size), np.nan) if rides is None else rides, SETTINGS.ride_minutes)
         ratios = np.zeros((len(cutoffs), self.size**2), np.float32)
         for ratio, cutoff in zip(ratios, cutoffs.tolist(), strict=True):
             start = int(self.clock.ended(cutoff - past.delay))
             late = np.arange(start, min(int(self.clock.ended(cutoff)), first + self.clock.slots))
-            arrived = ((cutoff - self.clock.time(late))[:, None, None] - rides).clip(
-                0, self.clock.width
-            ) / self.clock.width
+            spare = (cutoff - self.clock.time(late))[:, None, None] - rides
+            arrived = spare.clip(0, self.clock.width) / self.clock.width
             due = self._today[2][late - first] * zeroed(past.flows.at(late))[:, : self.size, None] * arrived
-            ratio[:] = log_ratio(past.arrived(start, cutoff), due.sum(0).ravel(), 2 * PAIR_FLOOR)
+            ratio[:] = log_ratio(past.arrived(start, cutoff), due.sum(0).ravel(), 2 * SETTINGS.prior_count)
         return ratios
 
 

@@ -17,13 +17,11 @@ from paxcast.models.default.model import FEWEST_DAYS, Default
 from paxcast.models.default.training_set import profiles_to_learn_from, training_days
 from paxcast.models.expected_day.expected import Expectations
 from paxcast.models.expected_day.profile import Profile
-from paxcast.models.od.matrix import Destinations, normalised
-from paxcast.models.trees import Boosting, Trees, grow, stacked
+from paxcast.models.od.matrix import DestinationShares, normalised
+from paxcast.models.od.settings import SETTINGS
+from paxcast.models.trees import Boosting, Trees, as_matrix, grow, stacked
 from paxcast.models.validation import validation_steps
 
-ROWS = 400_000
-SMALLEST = 0.5
-"""Cells that expect fewer trips are left uncorrected: they are most of the matrix, and almost all chance."""
 _CELLS_AT_ONCE = 1_500_000
 
 
@@ -35,8 +33,7 @@ class Shares(Model):
         self.settings = boosting or Boosting(rounds=100, learning_rate=0.1, num_leaves=31, lambda_l2=300)
         self.entries = Default()
         self.trees: Trees | None = None
-        self.complete = np.ones(0, np.float32)
-        """By origin, the share of entries that become a complete trip."""
+        self.complete = np.ones(0, np.float32)  # by origin, the share of entries that become a complete trip
 
     def fit(self, past: Past, max_steps: int) -> None:
         self._learn(past, max_steps, past.today)
@@ -52,26 +49,20 @@ class Shares(Model):
             shares = view.shares(steps.target[rows])
             if self.trees is not None:
                 expected = (shares * _usual_entries(view, steps[rows])[..., None]).reshape(len(rows), -1)
-                row, pair = np.nonzero(expected >= SMALLEST)
+                row, pair = np.nonzero(expected >= SETTINGS.least_corrected)
                 features = view.features(steps[rows], expected[row, pair], row, pair)
-                matrix = np.array(
-                    [features.get(name, np.full(len(row), np.nan)) for name in self.trees.names], np.float32
-                )
-                shares.reshape(expected.shape)[row, pair] *= np.exp(self.trees.predict(matrix.T))
+                matrix = as_matrix(features, self.trees.names, np.ones(len(row), bool))
+                shares.reshape(expected.shape)[row, pair] *= np.exp(self.trees.predict(matrix))
             trips[rows] = normalised(shares) * leaving[rows, :, None]
         return trips.reshape(len(steps), -1)
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
         """Each origin's reasons, shared out as usual. What a destination's own context draws is added to them."""
         size = len(past.counts.stations)
-        leaving = {
-            name: zeroed(part[:, :size]) * self.complete
-            for name, part in self.entries.reasons(past.by_station(), steps).items()
-        }
-        arriving = {
-            name: zeroed(part[:, size:])
-            for name, part in Expectations(past.by_margin(), self.entries.responses).reasons(steps).items()
-        }
+        at_origins = self.entries.reasons(past.by_station(), steps)
+        at_both = Expectations(past.by_margin(), self.entries.responses).reasons(steps)
+        leaving = {name: zeroed(part[:, :size]) * self.complete for name, part in at_origins.items()}
+        arriving = {name: zeroed(part[:, size:]) for name, part in at_both.items()}
         shares = np.empty((len(steps), size, size), np.float32)
         for view, rows in self._views(past, steps):
             shares[rows] = view.shares(steps.target[rows])
@@ -88,11 +79,11 @@ class Shares(Model):
             tables.append(self.trees.importance().select(pl.lit("destinations").alias("reach"), pl.all()))
         return {"importance": pl.concat(tables)} if tables else {}
 
-    def _views(self, past: Past, steps: Steps) -> Iterator[tuple[Destinations, np.ndarray]]:
+    def _views(self, past: Past, steps: Steps) -> Iterator[tuple[DestinationShares, np.ndarray]]:
         margins = Expectations(past.by_margin(), self.entries.responses)
         size = max(1, _CELLS_AT_ONCE // past.counts.series)
         for today, rows in tracked(steps.by_today(past.delay), "Sharing out"):
-            view = Destinations(past, margins, Profile(margins.history, today))
+            view = DestinationShares(past, margins, Profile(margins.history, today))
             for start in range(0, len(rows), size):
                 yield view, rows[start : start + size]
 
@@ -121,15 +112,14 @@ class Shares(Model):
         steps = steps[np.isin(steps.day, past.days_with_counts)]
         margins, random = Expectations(past.by_margin(), self.entries.responses), np.random.default_rng(0)
         parts, columns = [], []
-        for profile, own in tracked(
-            profiles_to_learn_from(margins.history, steps, near, past.delay), "Reading the past"
-        ):
-            view = Destinations(past, margins, profile)
+        profiles = profiles_to_learn_from(margins.history, steps, near, past.delay)
+        for profile, own in tracked(profiles, "Reading the past"):
+            view = DestinationShares(past, margins, profile)
             shares, actual = view.shares(own.target), past.counts.at(own.target)
             due = (shares * zeroed(actual).reshape(shares.shape).sum(2, keepdims=True)).reshape(actual.shape)
             expected = (shares * _usual_entries(view, own)[..., None]).reshape(actual.shape)
-            size_of = np.where((expected >= SMALLEST) & (due > 0) & ~np.isnan(actual), expected, 0)
-            chance = np.minimum(1, ROWS * len(own) / len(steps) * size_of / max(size_of.sum(), 1))
+            size_of = np.where((expected >= SETTINGS.least_corrected) & (due > 0) & ~np.isnan(actual), expected, 0)
+            chance = np.minimum(1, SETTINGS.training_rows * len(own) / len(steps) * size_of / max(size_of.sum(), 1))
             row, pair = np.nonzero(random.random(chance.shape, np.float32) < chance)
             features = view.features(own, expected[row, pair], row, pair)
             parts.append((list(features), np.array(list(features.values()), np.float32).T))
@@ -145,7 +135,7 @@ class Shares(Model):
         return grow(*stacked(parts), gradients, self.settings, day >= held_from)
 
 
-def _usual_entries(view: Destinations, steps: Steps) -> np.ndarray:
+def _usual_entries(view: DestinationShares, steps: Steps) -> np.ndarray:
     entries = np.empty((len(steps), view.size), np.float32)
     for day in np.unique(steps.day).tolist():
         entries[steps.day == day] = view.margins.day(view.profile, day).total[steps.slot[steps.day == day], : view.size]

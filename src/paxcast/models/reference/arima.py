@@ -35,16 +35,15 @@ class Arima(Model):
         return self.predict(past, steps)
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        guesses = []
+        forecasts = []
         for part in in_parts(past, steps):
             windows = Windows.of(past, part, self.scale, MEMORY)
             served = past.clock.open_positions(0, int(part.target.max()) + 1)
-            ahead = np.searchsorted(served, part.target, "right") - np.searchsorted(
-                served, windows.positions[windows.places[:, -1]], "right"
-            )
+            last = windows.positions[windows.places[:, -1]]
+            ahead = np.searchsorted(served, part.target, "right") - np.searchsorted(served, last, "right")
             moves = np.ascontiguousarray(windows.recent[..., DEPARTURE])
-            guesses.append(windows.passengers(extend(self.coefficients, moves, windows.places, ahead)))
-        return np.vstack(guesses)
+            forecasts.append(windows.passengers(extend(self.coefficients, moves, windows.places, ahead)))
+        return np.vstack(forecasts)
 
     def seconds(self, past: Past, steps: Steps) -> float:
         return 0.005 * past.counts.series
@@ -61,9 +60,8 @@ def estimate(series: np.ndarray) -> np.ndarray:
             except (ValueError, RuntimeError):
                 return np.zeros(AR + MA)
         found = np.array(list(fitted["coef"].values()))
-        if np.isfinite(found).all() and all(
-            (np.abs(np.roots([1, *part])) < 1).all() for part in (-found[:AR], found[AR:])
-        ):
+        polynomials = ([1, *-found[:AR]], [1, *found[AR:]])
+        if np.isfinite(found).all() and all((np.abs(np.roots(part)) < 1).all() for part in polynomials):
             return found
     return np.zeros(AR + MA)
 
@@ -72,11 +70,11 @@ def extend(coefficients: np.ndarray, values: np.ndarray, places: np.ndarray, ahe
     """By row and series, the forecast that many slots `ahead` of the row's `places` in `values`."""
     # The last values and then the last errors, each newest first, as the coefficients are.
     state = [np.zeros((len(places), len(coefficients)), np.float32)] * (AR + MA)
-    weights, guess = coefficients.T.astype(np.float32), np.zeros_like(state[0])
+    weights, forecast = coefficients.T.astype(np.float32), np.zeros_like(state[0])
     for slot in range(places.shape[1] + int(ahead.max())):
-        expected = sum((weight * part for weight, part in zip(weights, state, strict=True)), np.zeros_like(guess))
+        expected = sum((weight * part for weight, part in zip(weights, state, strict=True)), np.zeros_like(forecast))
         value = values[places[:, slot]] if slot < places.shape[1] else expected
         state = [value, *state[: AR - 1], value - expected, *state[AR:-1]]
         due = ahead == slot - places.shape[1] + 1
-        guess[due] = expected[due]
-    return guess
+        forecast[due] = expected[due]
+    return forecast

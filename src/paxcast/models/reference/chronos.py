@@ -17,11 +17,6 @@ from paxcast.models.base import Model
 from paxcast.models.windows import last_positions
 
 SOURCE = "amazon/chronos-2"
-CONTEXT_DAYS = 8
-_CONTEXT = (512, 2048)
-_REHEARSED_SERIES = 8
-_SECONDS_A_SLOT = 2e-4
-"""For one series and each slot of its context, on two cores."""
 
 
 @cache
@@ -40,9 +35,14 @@ def _pipeline(source: str) -> Any:
 
 
 @dataclass
-class Calibration:
-    rehearsals: int = 32
-    """The past forecasts, of a few series each, that give the intervals. The usual number would take too long."""
+class ChronosSettings:
+    """Set by judgement, to keep a run on a laptop short."""
+
+    rehearsals: int = 32  # the validation forecasts that give the intervals
+    validation_series: int = 8  # in each of them
+    context_days: int = 8
+    context_slots: tuple[int, int] = (512, 2048)  # the least and the most
+    seconds_a_slot: float = 2e-4  # for one series and each slot of its context, on two cores
 
 
 class Chronos(Model):
@@ -50,42 +50,42 @@ class Chronos(Model):
 
     def __init__(self) -> None:
         super().__init__()
-        self.settings = Calibration()
+        self.settings = ChronosSettings()
 
     def fit(self, past: Past, max_steps: int) -> None:
         self.max_steps = max_steps
 
     def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
         self.fit(past, max_steps)
-        random, guesses = np.random.default_rng(0), np.full((len(steps), past.counts.series), np.nan, np.float32)
+        random, forecasts = np.random.default_rng(0), np.full((len(steps), past.counts.series), np.nan, np.float32)
         for row in tracked(random.permutation(len(steps))[: self.settings.rehearsals], "Calibrating"):
-            series = random.permutation(past.counts.series)[:_REHEARSED_SERIES]
-            guesses[row, series] = self._from_cutoff(past, steps[row : row + 1], series)[0]
-        return guesses
+            series = random.permutation(past.counts.series)[: self.settings.validation_series]
+            forecasts[row, series] = self._from_cutoff(past, steps[row : row + 1], series)[0]
+        return forecasts
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        guesses = np.empty((len(steps), past.counts.series), np.float32)
+        forecasts = np.empty((len(steps), past.counts.series), np.float32)
         for cutoff in tracked(np.unique(steps.cutoff), "Forecasting"):
             rows = steps.cutoff == cutoff
-            guesses[rows] = self._from_cutoff(past, steps[rows], np.arange(past.counts.series))
-        return guesses
+            forecasts[rows] = self._from_cutoff(past, steps[rows], np.arange(past.counts.series))
+        return forecasts
 
     def seconds(self, past: Past, steps: Steps) -> float:
-        series = len(np.unique(steps.cutoff)) * past.counts.series + self.settings.rehearsals * _REHEARSED_SERIES
-        return _SECONDS_A_SLOT * series * (_context(past) + int(steps.step.max()))
+        validated = self.settings.rehearsals * self.settings.validation_series
+        series = len(np.unique(steps.cutoff)) * past.counts.series + validated
+        return self.settings.seconds_a_slot * series * (self._context(past) + int(steps.step.max()))
 
     def _from_cutoff(self, past: Past, steps: Steps, series: np.ndarray) -> np.ndarray:
-        positions = last_positions(past, steps[:1], _context(past))[0]
+        positions = last_positions(past, steps[:1], self._context(past))[0]
         context = past.counts.at(positions[positions >= 0])[:, series].T
-        guesses = np.full((len(steps), len(series)), np.nan, np.float32)
+        forecasts = np.full((len(steps), len(series)), np.nan, np.float32)
         if (counted := ~np.isnan(context).all(1)).any():
             # Its forecast of a slot depends a little on how many are asked for, so that number is fixed.
             medians, _ = _pipeline(os.environ.get("PAXCAST_CHRONOS", SOURCE)).predict_quantiles(
                 context[counted, None], max(self.max_steps, int(steps.step.max())), [0.5], batch_size=32
             )
-            guesses[:, counted] = np.stack([median[0, :, 0].numpy() for median in medians], 1)[steps.step - 1]
-        return guesses
+            forecasts[:, counted] = np.stack([median[0, :, 0].numpy() for median in medians], 1)[steps.step - 1]
+        return forecasts
 
-
-def _context(past: Past) -> int:
-    return int(np.clip(CONTEXT_DAYS * past.clock.slots, *_CONTEXT))
+    def _context(self, past: Past) -> int:
+        return int(np.clip(self.settings.context_days * past.clock.slots, *self.settings.context_slots))

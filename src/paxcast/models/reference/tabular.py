@@ -38,15 +38,15 @@ class Tabular(Model):
             self.fitted, self.notes = True, []
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        guesses = []
+        forecasts = []
         for part in in_parts(past, steps):
             windows = Windows.of(past, part, self.scale)
             departures = np.zeros(windows.usual.size, np.float32)
             for start in range(0, len(departures) * self.fitted, _ROWS_AT_ONCE):
                 cells = np.arange(start, min(start + _ROWS_AT_ONCE, len(departures)))
                 departures[cells] = self._apply(_matrix(past, windows, *np.divmod(cells, past.counts.series)))
-            guesses.append(windows.passengers(departures.reshape(windows.usual.shape)))
-        return np.vstack(guesses)
+            forecasts.append(windows.passengers(departures.reshape(windows.usual.shape)))
+        return np.vstack(forecasts)
 
     @abstractmethod
     def _learn(self, matrix: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> None: ...
@@ -115,12 +115,8 @@ class Gbdt(Tabular):
         self.settings = settings or Boosting(rounds=150, learning_rate=0.1, num_leaves=31)
 
     def _learn(self, matrix: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> None:
-        import lightgbm
-
-        parameters = vars(self.settings) | {"deterministic": True, "force_col_wise": True, "verbose": -1}
-        rounds = parameters.pop("rounds")
-        booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, truth, weight=weight), rounds)
-        self.trees = Trees(booster.feature_name(), booster.model_to_string())
+        names = [str(column) for column in range(matrix.shape[1])]
+        self.trees = Trees.least_squares(names, matrix, self.settings, label=truth, weight=weight)
 
     def _apply(self, matrix: np.ndarray) -> np.ndarray:
         return self.trees.predict(matrix)

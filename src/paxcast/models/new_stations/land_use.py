@@ -7,6 +7,7 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.core.past import Past
+from paxcast.models.new_stations.settings import SETTINGS
 from paxcast.models.types import LAND_USES, Peaks, StationTypes, station_types
 
 _WORDS = {
@@ -37,13 +38,14 @@ def types_of(past: Past, day: np.ndarray) -> StationTypes:
     )
 
 
-def stated_likeness(past: Past, workday: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def land_use_weights(past: Past, workday: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """By new and old station: how well the old one has the land use that is stated for the new one."""
     stated, alike = stated_land_uses(past), np.ones((len(new), len(old)))
     if not any(stated[station] for station in new):
         return alike
     shown = types_of(past, workday[..., old]).table["land_use"]
     uses = [stated[station] or use for station, use in zip(old, shown, strict=True)]
+    same, near, other = SETTINGS.land_use_weights
     for row, station in zip(alike, new, strict=True):
         if (use := stated[station]) and use not in (*LAND_USES, *uses):
             raise DataError(
@@ -52,5 +54,5 @@ def stated_likeness(past: Past, workday: np.ndarray, old: np.ndarray, new: np.nd
             )
         if use:
             related = next((group for group in _RELATED if use in group), set())
-            row[:] = [1 if theirs == use else 0.1 if theirs in related else 0.002 for theirs in uses]
+            row[:] = [same if theirs == use else near if theirs in related else other for theirs in uses]
     return alike
