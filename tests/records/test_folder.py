@@ -13,7 +13,8 @@ import pytest
 
 import paxcast
 from paxcast.core.errors import DataError, OptionError
-from paxcast.records import card_key, open_ingested
+from paxcast.records import open_ingested
+from paxcast.records.key import card_key
 from paxcast.records.store import writing
 from paxcast.simulate import simulate_city
 
@@ -71,7 +72,7 @@ def test_no_file_holds_a_card_number_or_the_key(days, tmp_path, monkeypatch):
     readers = {".parquet": pl.read_parquet, ".csv": pl.read_csv}
     for path, data in contents(tmp_path / "city").items():
         text = data.decode() if path.suffix == ".json" else readers.get(path.suffix, pl.read_ipc)(data).write_csv()
-        assert not any(word in text for word in ("CARD-", secret.read_text(), str(card_key())))
+        assert not any(word in text for word in ("CARD-", secret.read_text(), card_key().hex()))
 
 
 def test_under_another_key_new_days_are_taken_and_overlaps_refused(days, tmp_path, monkeypatch):

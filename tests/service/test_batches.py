@@ -13,7 +13,8 @@ from service.harness import at, counts, history, names, plain_flows, taps
 
 import paxcast
 from paxcast.read.records import open_records
-from paxcast.records.key import card_key
+from paxcast.records import format_1
+from paxcast.records.key import card_key, hash_cards
 from paxcast.records.records import Records
 from paxcast.records.rules import Rules
 from paxcast.service.batches import MOST_BYTES
@@ -58,7 +59,7 @@ def test_trips_do_not_depend_on_which_batch_a_tap_is_in(rows):
         own = [(c, s, at(6, minute), "entry" if enters else "exit") for c, s, minute, enters, b in rows if b == batch]
         frame = pl.DataFrame(own, ["card", "station", "time", "direction"], orient="row")
         (file,), _ = open_records(frame, None)
-        read = pl.concat(file.normalise(batch, 1) for batch in file.sheet.batches())
+        read = pl.concat(file.normalise(batch, pl.Series.hash) for batch in file.sheet.batches())
         change = cards.change(cards.renamed(Records.of(read.with_columns(file=pl.lit(0, pl.UInt32)))))
         cards.add(change.records)
         for *key, trips in change.tallies["od"].iter_rows():
@@ -201,7 +202,7 @@ def test_cards_are_kept_only_as_hashes_and_only_for_the_stated_time(start, tmp_p
     service, card = start(keep_cards="4h"), "6011000990139424"
     tap = f"{TAPS}{card},{names()[0]},2025-03-11 06:05:00,entry\n"
     service.send(tap.encode())
-    hashed = pl.Series([card]).hash(card_key()).to_numpy().tobytes()
+    hashed = hash_cards(card_key(), pl.Series([card])).to_numpy().tobytes()
     assert card.encode() not in stored_bytes(tmp_path / "store")
     assert hashed in stored_bytes(tmp_path / "store")
     service.send(counts(at(6, 15), at(10, 30)))
@@ -252,3 +253,18 @@ def test_the_store_is_in_wal_mode_and_a_later_schema_is_refused(start, tmp_path)
     database.close()
     with pytest.raises(paxcast.DataError, match="schema 999"):
         start()
+
+
+def test_cards_that_a_store_holds_under_the_hash_of_schema_1_find_their_exits_and_their_copies(start, ingested):
+    service, (here, there) = start(ingested), names()[:2]
+    entries = f"{TAPS}a,{here},2025-03-11 06:05:00,entry\nb,{here},2025-03-11 06:06:00,entry\n"
+    service.send(entries.encode())
+    store = service.live.feed.store
+    ((data,),) = store.rows("SELECT data FROM records")
+    hashes = pl.Series(["a", "b"]).hash(int.from_bytes(card_key()[:8]))
+    held = pl.read_ipc(data).sort("entry_time").drop("former_card").with_columns(card=hashes, fingerprint=hashes)
+    store.rows("UPDATE records SET data = ?", held.write_ipc(None).getvalue())
+    store.put("key", format_1.key_check(card_key()))
+    service = start(ingested)
+    assert service.send(f"{entries}a,{there},2025-03-11 06:25:00,exit\n".encode())["dropped"] == {"duplicate": 2}
+    assert service.counted("od").select("origin", "destination", "trips").rows() == [(here, there, 1)]

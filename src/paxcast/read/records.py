@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -37,6 +38,9 @@ RECORDS = pl.Schema(
 """A tap fills its own half of a trip. `card` is a keyed hash: of the whole row, where a record is `anonymous`.
 In a row that is not at a gate, `ticket` says what it is."""
 
+Hasher = Callable[[pl.Series], pl.Series]
+"""Texts to their keyed hashes."""
+
 Halves = tuple[dict[str, pl.Series], int, pl.Series | None]
 """Stations and times; the kind of record; and what a row is, where its direction says it is no passage."""
 
@@ -56,12 +60,12 @@ class RecordFile:
     def may_have_exits(self) -> bool:
         return bool(self.layout.columns.keys() & {"destination", "direction"} or self.layout.side)
 
-    def normalise(self, batch: pl.DataFrame, key: int, *, tickets: bool = True) -> pl.DataFrame:
+    def normalise(self, batch: pl.DataFrame, hashed: Hasher, *, tickets: bool = True) -> pl.DataFrame:
         """A batch in the columns of `RECORDS`. An unreadable cell becomes null, and only empty rows are left out."""
         names = self.layout.columns
         batch = self._without_empty_rows(batch)
         time = self._times(batch, self.layout.time)
-        columns: dict[str, pl.Series] = {"row": batch[ROW], **self._cards(batch, key)}
+        columns: dict[str, pl.Series] = {"row": batch[ROW], **self._cards(batch, hashed)}
         if "ticket" in names and tickets:
             columns["ticket"] = as_names(batch[names["ticket"]])
         if "riders" in names:
@@ -94,9 +98,9 @@ class RecordFile:
             times = times.set(batch[EXTRA].str.strip_chars().fill_null("") != "", None)
         return times
 
-    def _cards(self, batch: pl.DataFrame, key: int) -> dict[str, pl.Series]:
+    def _cards(self, batch: pl.DataFrame, hashed: Hasher) -> dict[str, pl.Series]:
         if "card" not in self.layout.columns:
-            return {"card": self._whole_rows(batch, key), "anonymous": pl.repeat(True, len(batch), eager=True)}
+            return {"card": self._whole_rows(batch, hashed), "anonymous": pl.repeat(True, len(batch), eager=True)}
         written = batch[self.layout.columns["card"]]
         plain = written.dtype == pl.String and not self._cards_need_tidying
         text = written if plain else as_text(written)
@@ -104,14 +108,14 @@ class RecordFile:
         if lengths.min() != lengths.max():  # cards of one length, like those at the top, have no spaces to lose
             text = text.str.strip_chars()
             lengths = text.str.len_bytes()
-        cards = text.hash(key)
+        cards = hashed(text)
         anonymous = text.is_null()
         if (lengths <= max(map(len, _NO_CARD))).any():
             anonymous |= text.is_in(_NO_CARD).fill_null(False)
         if self._shared_cards:
             anonymous |= text.is_in(self._shared_cards).fill_null(False)
         if anonymous.any():
-            cards = cards.scatter(anonymous.arg_true(), self._whole_rows(batch.filter(anonymous), key))
+            cards = cards.scatter(anonymous.arg_true(), self._whole_rows(batch.filter(anonymous), hashed))
         return {"card": cards, "anonymous": anonymous}
 
     @cached_property
@@ -131,11 +135,11 @@ class RecordFile:
         counts = cards.filter(cards.str.contains(r"(?i)^(0+|9{4,}|f{4,}|[x*]+|-1|unknown|cash)$")).value_counts()
         return counts.filter(pl.col("count") >= 50)["card"].to_list()
 
-    def _whole_rows(self, batch: pl.DataFrame, key: int) -> pl.Series:
+    def _whole_rows(self, batch: pl.DataFrame, hashed: Hasher) -> pl.Series:
         cells = (
             batch[name].cast(pl.String) for name in sorted(self.sheet.columns) if not batch[name].dtype.is_nested()
         )
-        return pl.select(pl.concat_str(cells, separator="\t", ignore_nulls=True).hash(key)).to_series()
+        return hashed(pl.select(pl.concat_str(cells, separator="\t", ignore_nulls=True)).to_series())
 
     def _trips(self, batch: pl.DataFrame, entry: pl.Series) -> Halves:
         ends = {end: as_names(batch[self.layout.columns[end]], _NO_STATION) for end in ("origin", "destination")}

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.records import format_1
 from paxcast.records.cleaning import Judged, judge
 from paxcast.records.duplicates import duplicates, is_among, since_finished, told_apart
 from paxcast.records.key import key_check
@@ -28,7 +29,7 @@ class Job:
     parts: Path
     scratch: Path
     rules: Rules
-    key: int
+    key: bytes
     exits_recorded: bool
     may_have_exits: bool
     with_rejects: bool
@@ -54,10 +55,15 @@ class Counted:
 
 def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bool) -> Counted:
     """Add new records to a day. Those that may yet find their other half are put by for `settle_day`."""
-    records = told_apart(read_pieces(pieces))
+    given = read_pieces(pieces)
+    records = told_apart(given)
     first, last = int(records.stamp.min()), int(records.stamp.max())
     seen = _seen(job, before, first, last)
     known = is_among(records.fingerprint, seen)
+    former = np.zeros(0, np.uint64)
+    if before.former_seen and before.former_check == format_1.key_check(job.key):
+        former, held = format_1.fingerprints(given), job.read(before.former_seen)["fingerprint"].to_numpy()
+        known |= is_among(former, held) | since_finished(replace(given, fingerprint=former), held)
     if known.all():
         return Counted(before, already_there=len(known))
     records = records[~known] if known.any() else records
@@ -74,11 +80,13 @@ def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bo
     part, dropped = _keep(job, judged, name)
     if before.waiting:
         earlier = job.read(before.waiting)
-        finished = since_finished(Records.of(earlier), seen)
+        finished = since_finished(Records.of(earlier), np.sort(np.append(seen, former)))
         part.ledger["duplicate"] = part.ledger.get("duplicate", 0) + int(finished.sum())
-        waiting = pl.concat([earlier.filter(~finished), waiting])
-    day = Day(
+        waiting = pl.concat([earlier.filter(~finished), waiting], how="diagonal")
+    day = replace(
+        before,
         parts=[*before.parts, part],
+        settled=None,
         waiting=job.write(waiting, f"{name}.waiting") if len(waiting) else None,
         seen=job.write(pl.DataFrame({"fingerprint": seen}), f"{name}.seen") if job.durable else None,
         key_check=key_check(job.key),
@@ -90,10 +98,11 @@ def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bo
 
 def settle_day(job: Job, number: int, day: Day, nearby: list[str]) -> Counted:
     """Count a day's waiting records as things stand, matching taps across midnight and across runs."""
-    waiting = pl.concat([job.read(name) for name in nearby])
+    waiting = pl.concat([job.read(name) for name in nearby], how="diagonal")
     # File numbers are those of the run that read them.
     waiting = waiting.with_columns(file=pl.when(pl.col("run") == job.scratch.name).then("file").otherwise(2**32 - 1))
-    records, _ = pair(Records.of(waiting), job.rules.longest_ride)
+    records = Records.of(waiting)
+    records, _ = pair(format_1.rehashed(records, records), job.rules.longest_ride)
     judged = judge(records[records.stamp // DAY_SECONDS == number], job.rules, exits_recorded=job.exits_recorded)
     part, dropped = _keep(job, judged, f"{number}-{uuid.uuid4().hex[:12]}")
     return Counted(replace(day, settled=part), dropped)
@@ -102,7 +111,8 @@ def settle_day(job: Job, number: int, day: Day, nearby: list[str]) -> Counted:
 def _seen(job: Job, before: Day, first: int, last: int) -> np.ndarray:
     if before.seen and before.key_check == key_check(job.key):
         return job.read(before.seen)["fingerprint"].to_numpy()
-    if before.first and before.last and first <= before.last and last >= before.first:
+    only_former = not before.seen and before.former_check == format_1.key_check(job.key)
+    if not only_former and before.first and before.last and first <= before.last and last >= before.first:
         raise DataError(
             f"The folder already has records of {wall_clock(first):%Y-%m-%d}, read with another key or version of "
             "Polars, so repeats cannot be told. Set PAXCAST_KEY to that key, or ingest everything again with --replace."

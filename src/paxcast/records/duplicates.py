@@ -7,18 +7,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from paxcast.records.records import EXIT_BITS, Records, stirred
+from paxcast.records.records import EXIT_BITS, Records
 
 
 def told_apart(records: Records) -> Records:
-    """Two people without cards may leave equal rows. Those differ by their order within their file."""
-    at = np.flatnonzero(records.anonymous | (records.stamp == 0))
-    if not len(at):
-        return records
-    equal = pl.DataFrame({"file": records.file[at], "fingerprint": records.fingerprint[at]})
-    prints = records.fingerprint.copy()
-    prints[at] += stirred(equal.select(pl.int_range(pl.len()).over("file", "fingerprint")).to_series().to_numpy())
-    return replace(records, fingerprint=prints)
+    return replace(records, fingerprint=records.fingerprint + records.copy_number)
 
 
 def is_among(prints: np.ndarray, seen: np.ndarray) -> np.ndarray:

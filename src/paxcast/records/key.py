@@ -1,19 +1,22 @@
-"""The secret that card numbers are hashed under. It is kept apart from the folders it protects."""
+"""Hashing card numbers under a secret, which is kept apart from the folders it protects."""
 
 from __future__ import annotations
 
 import hashlib
+import hmac
 import os
 import secrets
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
 
 
-def card_key() -> int:
+def card_key() -> bytes:
     """From `PAXCAST_KEY`, or else from a file in the user's settings, made on first use."""
     secret = os.environ.get("PAXCAST_KEY")
     if not secret:
@@ -28,10 +31,43 @@ def card_key() -> int:
             raise OptionError(
                 f"Cannot keep the key for hashing card numbers in {path}. Set PAXCAST_KEY to a secret of your own."
             ) from error
-    return int.from_bytes(hashlib.sha256(secret.encode()).digest()[:8])
+    return hashlib.sha256(secret.encode()).digest()
 
 
-def key_check(key: int) -> str:
-    """Equal where hashes are comparable. Polars does not promise the same hashes in every version."""
-    hashes = pl.Series(["card", "a longer card number" * 3]).hash(key).to_list()
-    return hashlib.sha256(repr(hashes).encode()).hexdigest()[:12]
+def key_check(key: bytes) -> str:
+    """Equal where hashes are comparable."""
+    return hmac.digest(key, b"check", "sha256")[:8].hex()
+
+
+def aes(key: bytes, blocks: np.ndarray) -> np.ndarray:
+    """Each row of 16 bytes enciphered by itself, as two 64-bit numbers."""
+    enciphered = np.empty((len(blocks) + 1, 2), "<u8")
+    encryptor = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
+    encryptor.update_into(blocks.view(np.uint8).ravel().data, enciphered.view(np.uint8).ravel().data)
+    return enciphered[:-1]
+
+
+def hash_cards(key: bytes, cards: pl.Series) -> pl.Series:
+    """The first 8 bytes of each text's AES-128-CMAC (RFC 4493).
+
+    The library's CMAC takes one text a call, so here its cipher takes a block of all the texts of one length at once.
+    """
+    key, texts = hmac.digest(key, b"cards", "sha256")[:16], cards.fill_null("").cast(pl.Binary)
+    subkeys = [int.from_bytes(aes(key, np.zeros((1, 2), "<u8")).tobytes())]
+    for _ in range(2):
+        subkeys.append((subkeys[-1] << 1) % 2**128 ^ 0x87 * (subkeys[-1] >> 127))
+    lengths, hashes = texts.bin.size().to_numpy(), np.zeros(len(texts), np.uint64)
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+        chosen, whole = lengths == length, length > 0 and length % 16 == 0
+        padded = np.zeros((np.count_nonzero(chosen), length // 16 * 16 + 16 * (not whole)), np.uint8)
+        if length:
+            written = texts.filter(chosen).bin.reinterpret(dtype=pl.Array(pl.UInt8, length)).to_numpy()
+            padded[:, :length].view(f"V{length}")[:] = written.view(f"V{length}")
+        padded[:, length : length + 1] = 0x80
+        words = padded.view("<u8")
+        words[:, -2:] ^= np.frombuffer(subkeys[1 if whole else 2].to_bytes(16), "<u8")
+        state = aes(key, words[:, :2])
+        for at in range(2, words.shape[1], 2):
+            state = aes(key, state ^ words[:, at : at + 2])
+        hashes[chosen] = state[:, 0]
+    return pl.Series(hashes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -13,13 +14,14 @@ import polars as pl
 from paxcast.core.errors import DataError
 from paxcast.read.records import TRIP
 from paxcast.read.times import MOMENT
+from paxcast.records.key import aes
 
 DAY_SECONDS = 86_400
 EXIT_BITS = np.uint64(0xFFF)
 """A trip's fingerprint keeps these for its exit, so that a trip exported while under way finds its finished self."""
 
 ARRAYS = {
-    **dict.fromkeys(("fingerprint", "card"), np.uint64),
+    **dict.fromkeys(("fingerprint", "card", "former_card"), np.uint64),
     **dict.fromkeys(("entry_time", "exit_time", "file", "row"), np.uint32),
     **dict.fromkeys(("origin", "destination", "ticket", "riders"), np.uint16),
     "kind": np.uint8,
@@ -33,11 +35,13 @@ class Records:
     """Times are seconds since 1970. Stations and tickets are places in `names`, which is sorted. Unknown is 0.
 
     `fingerprint` is equal for records with the same card, stations and times, and unrelated for a card's others.
+    `former_card` is the card as format 1 hashed it, where records may meet some that it stored.
     """
 
     names: tuple[str, ...]
     fingerprint: np.ndarray
     card: np.ndarray
+    former_card: np.ndarray
     entry_time: np.ndarray
     exit_time: np.ndarray
     file: np.ndarray
@@ -73,9 +77,9 @@ class Records:
     def of(cls, frame: pl.DataFrame) -> Records:
         """From the reader's records, or from `frame()`."""
         arrays: dict[str, np.ndarray] = {name: np.zeros(len(frame), kind) for name, kind in ARRAYS.items()}
-        for name in ("card", "file", "row", "kind", "anonymous", "fingerprint"):
+        for name in ("card", "former_card", "file", "row", "kind", "anonymous", "fingerprint"):
             if name in frame.columns:
-                arrays[name] = frame[name].to_numpy().astype(ARRAYS[name], copy=False)
+                arrays[name] = frame[name].fill_null(strategy="zero").to_numpy().astype(ARRAYS[name], copy=False)
         for name in ("entry_time", "exit_time"):
             seconds = frame[name].to_physical().fill_null(0).to_numpy() // 1_000_000
             arrays[name] = seconds.astype(np.uint32) * (seconds.view(np.uint64) < 2**32 - 2 * DAY_SECONDS)
@@ -94,7 +98,7 @@ class Records:
         place = np.zeros(used[-1] + 1, np.uint16)
         place[used] = places(written, names)
         records = cls(names, **arrays | {name: place.take(each) for name, each in codes.items()})
-        return records if "fingerprint" in frame.columns else replace(records, fingerprint=records._fingerprints())
+        return records if "fingerprint" in frame.columns else records.fingerprinted()
 
     def frame(self) -> pl.DataFrame:
         names = pl.Series([None, *self.names[1:]], dtype=pl.String)
@@ -107,27 +111,31 @@ class Records:
             ),
         )
 
-    def _fingerprints(self) -> np.ndarray:
-        hashes = pl.Series(self.names).hash(0).to_numpy()
-        entry = _stir(_stir(hashes.take(self.origin) + self.entry_time) ^ self.card)
-        whole = _stir(_stir(hashes.take(self.destination) + self.exit_time + self.kind * np.uint64(2**32)) ^ entry)
-        if (trip := self._carded_trip).any():
-            exit_bits = ((whole >> np.uint64(52)) | np.uint64(1)) * ~self.under_way
-            np.copyto(whole, (entry & ~EXIT_BITS) | exit_bits, where=trip)
-        return whole
+    def fingerprinted(self) -> Records:
+        digests = (hashlib.blake2s(name.encode(), digest_size=4).digest() for name in self.names)
+        stations = np.frombuffer(b"".join(digests), "<u4")
+        entry = _hashed(self.card, self.entry_time, stations.take(self.origin))
+        whole = _hashed(entry, self.exit_time, stations.take(self.destination) ^ self.kind)
+        return replace(self, fingerprint=self.with_exit_bits(entry, whole))
+
+    def with_exit_bits(self, entry: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        exit_bits = ((whole >> np.uint64(52)) | np.uint64(1)) * ~self.under_way
+        return np.where(self._carded_trip, (entry & ~EXIT_BITS) | exit_bits, whole)
+
+    @property
+    def copy_number(self) -> np.ndarray:
+        """Two people without cards may leave equal rows. This counts the equal ones above each in its file."""
+        numbers, at = np.zeros(len(self), np.uint32), np.flatnonzero(self.anonymous | (self.stamp == 0))
+        equal = pl.DataFrame({"file": self.file[at], "fingerprint": self.fingerprint[at]})
+        numbers[at] = equal.select(pl.int_range(pl.len()).over("file", "fingerprint")).to_series().to_numpy()
+        return numbers
 
 
-def _stir(bits: np.ndarray) -> np.ndarray:
-    odd = np.uint64(0x9E3779B97F4A7C15)
-    bits *= odd
-    bits ^= bits >> np.uint64(32)
-    bits *= odd
-    return bits
-
-
-def stirred(numbers: np.ndarray) -> np.ndarray:
-    """Numbers that are close, as 64 bits that are not."""
-    return _stir(numbers.astype(np.uint64))
+def _hashed(wide: np.ndarray, *narrow: np.ndarray) -> np.ndarray:
+    """64 and twice 32 bits as 64, by AES under a key of zeros: the secret is in the card's hash."""
+    blocks = np.empty(len(wide), "<u8,<u4,<u4")
+    blocks["f0"], blocks["f1"], blocks["f2"] = wide, *narrow
+    return aes(bytes(16), blocks)[:, 0]
 
 
 def moments(numbers: np.ndarray, seconds_each: int = 1) -> pl.Series:

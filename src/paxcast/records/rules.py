@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
 from paxcast.core.errors import OptionError
 from paxcast.core.spans import spell
 
 DAY = timedelta(days=1)
-_LENGTHS = ("every", "shortest_ride", "longest_ride")
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,3 @@ class Rules:
     @property
     def needs_tickets(self) -> bool:
         return self.by_ticket or bool(self.exclude_ticket)
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value.total_seconds() if name in _LENGTHS else value for name, value in asdict(self).items()}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Rules:
-        saved = saved | {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
-        saved |= {name: timedelta(seconds=saved[name]) for name in _LENGTHS}
-        return cls(**saved)

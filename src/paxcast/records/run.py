@@ -12,8 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from paxcast.core.atomic import replacing
-from paxcast.core.errors import DataError, OptionError
-from paxcast.read.names import listed
+from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.read.options import ReadOptions, Source
 from paxcast.read.records import RecordFile, open_records
 from paxcast.records.cleaning import REASONS, VERDICTS
@@ -63,7 +62,7 @@ def ingest_records(
                 raise OptionError(f"--rejects {rejects} is one of the files to read. Choose another name.")
             if rejects and rejects.resolve() in (folder / name for name in OUTPUTS):
                 raise OptionError(f"--rejects {rejects} is one of the outputs. Choose another name.")
-            key = secrets.randbits(64) if throwaway else card_key()
+            key = secrets.token_bytes(32) if throwaway else card_key()
             may_have_exits = any(file.may_have_exits for file in files)
             job = Job(
                 parts_folder(folder), scratch, manifest.rules, key, False, may_have_exits, bool(rejects), not throwaway
@@ -112,9 +111,8 @@ def _check_tickets(files: list[RecordFile], rules: Rules) -> None:
 
 def _split(run: Run, job: Job, files: list[RecordFile], manifest: Manifest, notes: list[str]) -> dict[int, list[Piece]]:
     threads = -(-THREADS // len(files))
-    tasks = [
-        (file, number, job.scratch, job.key, job.rules.needs_tickets, threads) for number, file in enumerate(files)
-    ]
+    shared = job.scratch, job.key, any(day.former_seen for day in manifest.days.values()), job.rules.needs_tickets
+    tasks = [(file, number, *shared, threads) for number, file in enumerate(files)]
     pieces: dict[int, list[Piece]] = defaultdict(list)
     set_aside = Counter[str]()
     for split in run("Reading", split_file, tasks):
@@ -123,7 +121,7 @@ def _split(run: Run, job: Job, files: list[RecordFile], manifest: Manifest, note
         set_aside += split.set_aside
         manifest.exits_recorded |= split.has_exits
     if set_aside:
-        kinds = listed((f"{word} ({count:,})" for word, count in set_aside.most_common()), 6)
+        kinds = some_of([f"{word[:40]} ({count:,})" for word, count in set_aside.most_common()], 6)
         notes.append(f"Set aside: {kinds}. If any is an entry or exit, give it as --entry-code or --exit-code.")
     return pieces
 
@@ -163,7 +161,7 @@ def _review(manifest: Manifest) -> list[str]:
     ledger, rules = ledger_of(manifest), manifest.rules
     dropped = Counter(ledger["dropped"])
     if not ledger["last_record"]:
-        why = listed(f"{count:,} {REASONS[reason]}" for reason, count in dropped.most_common()) or "no rows"
+        why = ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in dropped.most_common()) or "no rows"
         raise DataError(f"No record is a passage through a gate ({why}). Check the flags, and the file's columns.")
     notes = []
     if not manifest.exits_recorded:
@@ -174,7 +172,7 @@ def _review(manifest: Manifest) -> list[str]:
             "come in separate files, give all of a day's files in one run."
         )
     if rules.exclude_ticket and not dropped["excluded_ticket"]:
-        notes.append(f"No record has the ticket type {listed(rules.exclude_ticket)}. Check its spelling.")
+        notes.append(f"No record has the ticket type {some_of(rules.exclude_ticket)}. Check its spelling.")
     return notes
 
 

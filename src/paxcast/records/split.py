@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import IO
@@ -16,6 +17,8 @@ import numpy as np
 import polars as pl
 
 from paxcast.read.records import NOT_AT_A_GATE, TAP, RecordFile
+from paxcast.records import format_1
+from paxcast.records.key import hash_cards
 from paxcast.records.records import ARRAYS, DAY_SECONDS, NAMED, Records, places, united
 
 UNDATED = 0
@@ -43,7 +46,9 @@ class Split:
     has_exits: bool = False
 
 
-def split_file(file: RecordFile, number: int, scratch: Path, key: int, tickets: bool, threads: int) -> Split:
+def split_file(
+    file: RecordFile, number: int, scratch: Path, key: bytes, former: bool, tickets: bool, threads: int
+) -> Split:
     """Write one input's records by day. Each attempt has files of its own, so a task can be run again."""
     split, batches = Split(), enumerate(file.sheet.batches())
     turn, noting, failed = threading.Lock(), threading.Lock(), threading.Event()
@@ -55,7 +60,12 @@ def split_file(file: RecordFile, number: int, scratch: Path, key: int, tickets: 
                     index, batch = next(batches, (0, None))
                 if batch is None:
                     return
-                records = Records.of(file.normalise(batch, key, tickets=tickets))
+                frame = file.normalise(batch, partial(hash_cards, key), tickets=tickets)
+                if former:
+                    frame = frame.with_columns(
+                        former_card=file.normalise(batch, partial(format_1.hash_cards, key))["card"]
+                    )
+                records = Records.of(frame)
                 aside = records.kind == NOT_AT_A_GATE
                 pieces = _write(records, sink, path, (number, index))
                 kinds = np.bincount(records.ticket[aside])

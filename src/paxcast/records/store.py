@@ -11,7 +11,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,9 +20,16 @@ from paxcast.core.errors import DataError, OptionError
 from paxcast.read.sheets import INGESTED
 from paxcast.records.rules import Rules
 
-FORMAT = 1
 OUTPUTS = ("flows.parquet", "od.parquet", "flows_by_ticket.parquet", "cleaning.json")
 MANIFEST = "manifest.json"
+
+# The manifest's keys, which never change, and the attributes that hold their values.
+_LENGTHS = {"every": "every", "shortest_ride": "shortest_ride", "longest_ride": "longest_ride"}
+_LISTS = {"service_hours": "service_hours", "stations": "stations", "exclude_ticket": "exclude_ticket"}
+_RULES = {**_LENGTHS, **_LISTS, "by_ticket": "by_ticket", "timezone": "timezone"}
+_PART = {"tables": "tables", "ledger": "ledger", "first": "first", "last": "last"}
+_DAY = {"waiting": "waiting", "seen": "seen", "key_check": "key_check", "first": "first", "last": "last"}
+_DAY |= {"format_1_seen": "former_seen", "format_1_key_check": "former_check"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ class Day:
     waiting: str | None = None
     seen: str | None = None
     key_check: str | None = None
+    former_seen: str | None = None
+    former_check: str | None = None
     first: int | None = None
     last: int | None = None
 
@@ -61,12 +71,35 @@ class Manifest:
 
     def files(self) -> set[str | None]:
         tables = {name for part in self.parts() for name in part.tables.values()}
-        return {*tables, *(name for day in self.days.values() for name in (day.waiting, day.seen))}
+        return {*tables, *(name for day in self.days.values() for name in (day.waiting, day.seen, day.former_seen))}
 
     def write(self, path: Path) -> None:
-        days = {number: asdict(day) for number, day in sorted(self.days.items())}
-        saved = {"format": FORMAT, "rules": self.rules.to_json(), "exits_recorded": self.exits_recorded, "days": days}
-        path.write_text(json.dumps(saved))
+        days = {
+            number: _keyed(day, _DAY) | {"parts": [_keyed(part, _PART) for part in day.all_parts]}
+            for number, day in sorted(self.days.items())
+        }
+        saved = {"format": FORMAT, "rules": _keyed(self.rules, _RULES), "exits_recorded": self.exits_recorded}
+        path.write_text(json.dumps(saved | {"days": days}, default=timedelta.total_seconds))
+
+
+def _keyed(value: object, keys: dict[str, str]) -> dict[str, Any]:
+    return {key: getattr(value, name) for key, name in keys.items()}
+
+
+def _named(saved: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
+    return {name: saved[key] for key, name in keys.items()}
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    for day in saved["days"].values():
+        day["parts"] += filter(None, [day["settled"]])
+        day |= {"format_1_seen": day["seen"], "format_1_key_check": day["key_check"], "seen": None, "key_check": None}
+    return saved
+
+
+MIGRATIONS = [_from_format_1]
+"""Each takes a manifest to the next format."""
+FORMAT = len(MIGRATIONS) + 1
 
 
 def is_ingested(path: object) -> bool:
@@ -87,10 +120,15 @@ def read_manifest(folder: Path) -> Manifest | None:
     _move_in(folder)
     try:
         saved = json.loads((folder / INGESTED / MANIFEST).read_text())
-        if saved["format"] != FORMAT:
+        if saved["format"] > FORMAT:
             raise DataError(f"{folder} is of format {saved['format']}, and this paxcast reads {FORMAT}. Upgrade it.")
+        for migrate in MIGRATIONS[saved["format"] - 1 :]:
+            saved = migrate(saved)
+        rules = _named(saved["rules"], _RULES)
+        rules |= {name: timedelta(seconds=rules[name]) for name in _LENGTHS.values()}
+        rules |= {name: tuple(rules[name]) for name in _LISTS.values() if rules[name] is not None}
         days = {int(number): _day(day) for number, day in saved["days"].items()}
-        manifest = Manifest(Rules.from_json(saved["rules"]), days, saved["exits_recorded"])
+        manifest = Manifest(Rules(**rules), days, saved["exits_recorded"])
         if manifest.files() - {None, *(file.name for file in parts_folder(folder).iterdir())}:
             raise FileNotFoundError
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -99,9 +137,9 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def _day(saved: dict[str, Any]) -> Day:
-    saved["parts"] = [Part(**part) for part in saved["parts"]]
-    saved["settled"] = saved["settled"] and Part(**saved["settled"])
-    return Day(**saved)
+    parts = [Part(**_named(part, _PART)) for part in saved["parts"]]
+    settled = parts.pop() if saved["waiting"] else None
+    return Day(parts, settled, **_named(saved, _DAY))
 
 
 def flush(file: IO[Any]) -> None:

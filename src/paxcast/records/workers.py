@@ -10,7 +10,6 @@ from typing import Any
 
 from paxcast.core.errors import OptionError, import_extra
 from paxcast.core.progress import progress
-from paxcast.records.key import key_check
 from paxcast.records.split import THREADS
 
 Run = Callable[[str, Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
@@ -58,16 +57,14 @@ def _cluster(address: str, scratch: Path) -> Iterator[Callable[..., Any]]:
         except TimeoutError as error:
             raise OptionError(f"The cluster has no workers. Start some with: dask worker {address}") from error
         try:
-            yield lambda work, task: client.submit(partial(_checked, scratch, key_check(0), work, task), pure=False)
+            yield lambda work, task: client.submit(partial(_checked, scratch, work, task), pure=False)
         except distributed.KilledWorker as error:
             raise OptionError("Workers died again and again on one task. Give each more memory.") from error
         except distributed.client.FutureCancelledError as error:
             raise OptionError(f"The scheduler at {address} was lost. Start it and run this again.") from error
 
 
-def _checked(scratch: Path, check: str, work: Callable[..., Any], task: tuple[Any, ...]) -> Any:
+def _checked(scratch: Path, work: Callable[..., Any], task: tuple[Any, ...]) -> Any:
     if not scratch.is_dir():
         raise OptionError("A worker cannot see the --out folder. Put it, and the input, on storage that all share.")
-    if key_check(0) != check:
-        raise OptionError("A worker has another version of Polars. Install the same one on every machine.")
     return work(*task)

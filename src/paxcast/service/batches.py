@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,8 +23,10 @@ from paxcast.read.data import recognise
 from paxcast.read.layout import Layout
 from paxcast.read.records import NOT_AT_A_GATE, RecordFile
 from paxcast.read.sheets import ROW, Sheet
+from paxcast.records import format_1
 from paxcast.records.cleaning import VERDICTS, judge
 from paxcast.records.duplicates import told_apart
+from paxcast.records.key import hash_cards
 from paxcast.records.records import Records
 from paxcast.records.rules import Rules
 
@@ -55,7 +58,9 @@ class BatchReader:
     aliases: dict[str, str]
     reading: ReadOptions
     rules: Rules
-    key: int
+    key: bytes
+    with_former_cards: bool = False
+    """Whether the store still holds cards as schema 1 hashed them."""
 
     def read(self, body: bytes, strict: bool = True) -> Batch:
         """Unless `strict`, rows with no time or an unknown station are dropped, as ingest drops them."""
@@ -77,7 +82,10 @@ class BatchReader:
     def _records(self, file: RecordFile, strict: bool) -> Batch:
         if self.past.clock.day_starts % self.past.clock.width:
             raise DataError("The service's slots do not start at midnight, so it takes counts, and not records.")
-        frame = pl.concat(file.normalise(part, self.key) for part in file.sheet.batches())
+        frame = pl.concat(file.normalise(part, partial(hash_cards, self.key)) for part in file.sheet.batches())
+        if self.with_former_cards:
+            former = (file.normalise(part, partial(format_1.hash_cards, self.key)) for part in file.sheet.batches())
+            frame = frame.with_columns(former_card=pl.concat(former)["card"])
         frame, unknown = self._named(frame, ["origin", "destination"])
         records = told_apart(Records.of(frame))
         verdict = judge(records, replace(self.rules, stations=(), service_hours=None)).verdict

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from paxcast.read.records import TAP
+from paxcast.records import format_1
 from paxcast.records.cleaning import judge
-from paxcast.records.duplicates import duplicates, is_among
+from paxcast.records.duplicates import duplicates, is_among, told_apart
 from paxcast.records.pairing import pair
 from paxcast.records.records import ARRAYS, Records, moments
 from paxcast.records.rules import Rules
@@ -62,6 +63,10 @@ class Cards:
     def change(self, records: Records) -> Change:
         """The counts of these cards with the new records, less their counts without. Nothing is added yet."""
         earlier = self._of_cards(np.unique(records.card))
+        if records.former_card.any():
+            former = format_1.rehashed(self._of_cards(np.unique(records.former_card)), records)
+            earlier = self._joined([earlier, told_apart(former.fingerprinted())])
+            records = replace(records, former_card=np.zeros_like(records.card))
         first = pl.Series(records.fingerprint).is_first_distinct().to_numpy()
         records = records[first & ~is_among(records.fingerprint, earlier.fingerprint)]
         if not len(records):

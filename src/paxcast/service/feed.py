@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, minutes, moment, moments, stamp
+from paxcast.records import format_1
 from paxcast.records.key import key_check
 from paxcast.records.records import Records
 from paxcast.service.batches import Batch, BatchReader
@@ -57,9 +58,11 @@ class Feed:
         first_day = store.rows("SELECT min(day) FROM tallies")[0][0]
         self._changed: float = math.inf if first_day is None else first_day * DAY + self.clock.day_starts
         for number, data in store.rows("SELECT id, data FROM records"):
-            self._remember(self.cards.renamed(Records.of(pl.read_ipc(data))), number)
+            held = pl.read_ipc(data)
+            reader.with_former_cards |= "former_card" not in held.columns
+            self._remember(self.cards.renamed(Records.of(held)), number)
         # Hashes under another key match nothing.
-        self.forget(everything=store.get("key") != key_check(reader.key))
+        self.forget(everything=store.get("key") not in (key_check(reader.key), format_1.key_check(reader.key)))
         store.put("key", key_check(reader.key))
 
     def wall(self) -> int:
@@ -94,7 +97,7 @@ class Feed:
 
     def accept(self, body: bytes, *, strict: bool = True, leap: bool = False) -> dict[str, Any]:
         """The receipt. With `leap`, the batch may lie days beyond the clock."""
-        digest = hmac.digest(self.reader.key.to_bytes(8), body, "sha256")[:16]
+        digest = hmac.digest(self.reader.key[:8], body, "sha256")[:16]
         with self._turn:
             if known := self.store.rows("SELECT receipt FROM batches WHERE digest = ?", digest):
                 return json.loads(known[0][0]) | {"repeat": True, "clock": stamp(self.now).isoformat()}

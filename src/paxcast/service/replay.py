@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
@@ -21,7 +22,7 @@ from paxcast.data.read_keywords import ReadKeywords, read_options
 from paxcast.read import ReadOptions, read_data
 from paxcast.read.records import TAP, TRIP, TRIP_WITHOUT_EXIT_TIME, open_records
 from paxcast.records import is_ingested, open_ingested
-from paxcast.records.key import card_key
+from paxcast.records.key import card_key, hash_cards
 from paxcast.service.run import check_url
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ def _tables(data: Source, reading: ReadOptions, with_od: bool, first: datetime, 
 
 def _records(data: Source, reading: ReadOptions, wanted: pl.Expr) -> list[pl.DataFrame]:
     """A trip is told when it ends. Cards leave this machine only as hashes."""
-    key, told = card_key(), pl.coalesce("exit_time", "entry_time").alias(_TOLD)
+    key, told = partial(hash_cards, card_key()), pl.coalesce("exit_time", "entry_time").alias(_TOLD)
     parts = (file.normalise(part, key) for file in open_records(data, reading)[0] for part in file.sheet.batches())
     records = pl.concat(part.with_columns(told).filter(wanted) for part in parts).sort(_TOLD, maintain_order=True)
     card = pl.when(~pl.col("anonymous")).then("card").alias("card")
