@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -45,6 +45,16 @@ class Progress:
     """Cards up to this second are no longer known, so a record that early could be one that has been counted."""
     ledger: dict[str, int] = field(default_factory=dict)
 
+    def saved(self) -> dict[str, Any]:
+        clock = {"now": self.now, "reached": self.reached, "moved": self.moved, "real_time": self.real_time}
+        return clock | {"forgotten": self.forgotten, "ledger": self.ledger}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any] | None) -> Progress:
+        if saved is None:
+            return cls(0)
+        return cls(*(saved[key] for key in ("now", "reached", "moved", "real_time", "forgotten", "ledger")))
+
 
 class Feed:
     def __init__(self, store: Store, reader: BatchReader, keep_cards: timedelta, stale_after: timedelta) -> None:
@@ -52,7 +62,7 @@ class Feed:
         self.store, self.reader, self.keep_cards, self.stale_after = store, reader, keep_cards, stale_after
         self.clock, self.history_ends = past.clock, past.cutoff
         self.cards = Cards(past.counts.stations, reader.rules, past.counts.pairs)
-        progress = Progress(**store.get("progress", {"now": 0}))
+        progress = Progress.restored(store.get("progress"))
         self.progress = replace(progress, now=max(progress.now, past.cutoff))
         self.started, self._turn = time.time(), threading.Lock()
         first_day = store.rows("SELECT min(day) FROM tallies")[0][0]
@@ -133,7 +143,7 @@ class Feed:
                 number = store.rows("INSERT INTO records VALUES (NULL, ?, ?, ?) RETURNING id", *row)[0][0]
             for kind, table in tallies.items():
                 store.add_tally(kind, table, self.clock.day_starts)
-            store.put("progress", asdict(progress))
+            store.put("progress", progress.saved())
             # Rows that came too soon may be sent again in their time.
             if "future" not in batch.dropped:
                 store.rows("INSERT INTO batches VALUES (?, ?, ?)", digest, time.time(), json.dumps(receipt))
@@ -206,7 +216,7 @@ class Feed:
                     return
                 last = min(max(last for _, last in gone), 60 * (now + CLOCK_ERROR))
                 progress = replace(self.progress, forgotten=max(self.progress.forgotten, last))
-                store.put("progress", asdict(progress))
+                store.put("progress", progress.saved())
             self.progress = progress
             self.cards.forget([number for number, _ in gone])
         store.scrub()
