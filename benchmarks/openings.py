@@ -14,7 +14,7 @@ import polars as pl
 
 import paxcast
 from paxcast.forecasting.metrics import METRICS
-from paxcast.models.new_stations import ramp
+from paxcast.models.new_stations.settings import SETTINGS
 
 
 def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> float:
@@ -26,7 +26,7 @@ def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> flo
 
 def mature_share(flows: pl.DataFrame, station: str, opened: datetime, context: dict) -> float:
     """The station's mean workday in the year from half a year on, over what the stations like it had."""
-    ramp.LATECOMER = 1
+    SETTINGS.mature_share = 1
     before = flows.filter(pl.col("time").is_between(opened - timedelta(365), opened, "left"))
     new = paxcast.forecast(before, 1, model="usual-day", **context).details["new_stations"].filter(station=station)
     age = (pl.col("time") - opened).dt.total_days()
@@ -44,8 +44,8 @@ def main(folder: Path) -> None:
     levels = {station: mature_share(flows, station, opened, context) for station, opened in openings.items()}
     print("mature level over like stations':", {station: round(level, 2) for station, level in levels.items()})
     for station, opened in openings.items():
-        ramp.LATECOMER = geometric_mean(level for other, level in levels.items() if other != station) ** 0.5
-        ramp.PRIOR_START = (sum(shares.values()) - shares[station]) / (len(shares) - 1)
+        SETTINGS.mature_share = geometric_mean(level for other, level in levels.items() if other != station) ** 0.5
+        SETTINGS.ramp_start = (sum(shares.values()) - shares[station]) / (len(shares) - 1)
         # Four years hold the earlier openings that there are to learn from, and keep the fits short.
         data = flows.filter(pl.col("time") > opened - timedelta(4 * 365))
         test = paxcast.backtest(

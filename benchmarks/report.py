@@ -18,10 +18,10 @@ from playwright.sync_api import Browser, sync_playwright
 import paxcast
 from paxcast.simulate import large_flows, write_large_od
 from paxcast.verbs.explore import Exploration
-from paxcast.verbs.results import Result
+from paxcast.verbs.results import Forecast
 
 
-def results(data: Path, scratch: Path) -> Iterator[tuple[str, Result | Exploration]]:
+def results(data: Path, scratch: Path) -> Iterator[tuple[str, Forecast | Exploration]]:
     """A page costs the same whichever model made the rows, so the quickest stands in."""
     beijing = {"data": data / "beijing" / "flows_15min.parquet", "links": data / "beijing" / "links.csv"}
     yield "Beijing, 276 stations, next day", paxcast.forecast(**beijing, model="usual-day")

@@ -9,11 +9,11 @@ from time import perf_counter
 
 from measure import run
 
-from paxcast.data.load import as_of_now, load_city
-from paxcast.data.sources import read_tables
-from paxcast.forecasting.forecaster import Forecaster
+import paxcast
+from paxcast.data.load import as_of_now
+from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.horizon import steps_ahead
 from paxcast.simulate import large_flows, write_large_od
-from paxcast.verbs.forecast import steps_ahead
 
 CASES = {
     "usual": ("276 stations, 25 days", lambda path: large_flows(276, 25).sink_parquet(path)),
@@ -24,8 +24,8 @@ CASES = {
 
 def next_hour(path: Path) -> float:
     """Seconds for the matrix of a morning hour, from a model that is fitted already."""
-    past = as_of_now(load_city(read_tables(path, {}), {}))
-    forecaster = Forecaster.fit("default", past, 4)
+    past = as_of_now(paxcast.load(path).city())
+    forecaster = CalibratedModel.fit("default", past, 4)
     past = past.until(past.clock.start_of(past.today - 1) + 6 * 60)
     started = perf_counter()
     forecaster.forecast(past, steps_ahead(past, "1h", {})[0], 90)

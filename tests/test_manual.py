@@ -1,6 +1,7 @@
 """The manual's examples run, in order, on a small simulated city kept under the names that they use."""
 
 import re
+import runpy
 import shlex
 import shutil
 from datetime import timedelta
@@ -18,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(?P<python>.*?)^```|^(?: {4})?paxcast (?P<command>[a-z]+ [^\n]*)", re.M | re.S)
 NOT_RUN = re.compile(r"^(serve|replay) |--live|--cluster|DATA/")
-"""tests/service and tests/ingest run the servers as real processes, and the real data is for benchmarks."""
+"""tests/service and tests/records run the servers as real processes, and the real data is for benchmarks."""
 
 
 def examples(page):
@@ -85,3 +86,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    assert runpy.run_path(str(ROOT / "docs/reference.py"))["page"]() == (ROOT / "docs/api.md").read_text("utf-8")

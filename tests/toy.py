@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from paxcast.data.load import load_city
-from paxcast.data.sources import read_tables
+import paxcast
 
 MONDAY = datetime(2024, 4, 1)
 
@@ -45,4 +44,4 @@ def total(result, *where, column="mean", **equal):
 
 
 def past_of(table, **options):
-    return load_city(read_tables(table, options), options).past
+    return paxcast.load(table, **options).past

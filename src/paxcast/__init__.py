@@ -2,56 +2,40 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
-from types import ModuleType
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from paxcast.core.errors import DataError, MissingExtraError, OptionError, PaxcastError
+from paxcast.core.errors import DataError, LeakError, MissingExtraError, OptionError, PaxcastError
 
 if TYPE_CHECKING:
-    from paxcast.core.forecast import Forecast
+    from paxcast.data.dataset import Dataset
+    from paxcast.models.base import Model
     from paxcast.service.replay import replay
     from paxcast.service.run import serve
     from paxcast.verbs.backtest import backtest
+    from paxcast.verbs.check_leaks import check_leaks
     from paxcast.verbs.demo import demo
     from paxcast.verbs.explore import explore
     from paxcast.verbs.fit import fit
     from paxcast.verbs.forecast import forecast
+    from paxcast.verbs.forecaster import Forecaster
     from paxcast.verbs.ingest import ingest
+    from paxcast.verbs.load import load
+    from paxcast.verbs.results import Backtest, Forecast
 
-__all__ = [
-    "DataError",
-    "Forecast",
-    "MissingExtraError",
-    "OptionError",
-    "PaxcastError",
-    "backtest",
-    "demo",
-    "explore",
-    "fit",
-    "forecast",
-    "ingest",
-    "replay",
-    "serve",
-]
+__all__ = ["load", "forecast", "backtest", "fit", "explore", "ingest", "check_leaks", "serve", "replay", "demo"]  # noqa: RUF022
+__all__ += ["Backtest", "Dataset", "Forecast", "Forecaster", "Model"]
+__all__ += ["DataError", "LeakError", "MissingExtraError", "OptionError", "PaxcastError"]
+_HOMES = {"Dataset": "data.dataset", "Model": "models.base", "replay": "service.replay", "serve": "service.run"}
+_HOMES |= {"Forecast": "verbs.results", "Backtest": "verbs.results"}
 
 
-class _Package(ModuleType):
-    """Imports each verb when it is first used, so that `paxcast --help` answers at once."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
-        home = {"Forecast": "core.forecast", "replay": "service.replay", "serve": "service.run"}.get(
-            name, f"verbs.{name}"
-        )
-        return getattr(importlib.import_module(f"paxcast.{home}"), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the folder `ingest` must not hide the verb.
-        if not (name in __all__ and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
+def __getattr__(name: str) -> Any:
+    """Each is imported when it is first used, so that `paxcast --help` answers at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'paxcast' has no attribute {name!r}")
+    return resolve_name(f"paxcast.{_HOMES.get(name, f'verbs.{name.lower()}')}:{name}")
 
 
-sys.modules[__name__].__class__ = _Package
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,3 @@
-import json
-
-import numpy as np
 import polars as pl
 import pytest
 from annual.yearbooks import gdp_path, scaled, yearbook
@@ -8,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+import paxcast
 from paxcast.core.errors import DataError, OptionError
-from paxcast.forecasting.annual import backtest_annual, fit_annual, forecast_annual
-from paxcast.models.annual.fitted import MODELS, FittedAnnual
+from paxcast.forecasting.annual import backtest_annual, forecast_annual
+from paxcast.models.registry import ANNUAL_MODELS as MODELS
 from paxcast.read import read_data, read_table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -139,12 +137,8 @@ def test_impossible_options_are_refused(options, message):
 @every_model
 def test_a_saved_model_gives_the_same_numbers_also_for_one_hub_alone(model, tmp_path):
     history = yearbook(hubs=3, elasticity=1)
-    state = fit_annual(history, model=model).state()
-    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-    np.savez(tmp_path / "arrays.npz", allow_pickle=False, **arrays)
-    text = json.dumps({name: value for name, value in state.items() if name not in arrays})
-    with np.load(tmp_path / "arrays.npz") as stored:
-        loaded = FittedAnnual.from_state(json.loads(text) | dict(stored))
+    paxcast.fit(history, model=model, out=tmp_path / "m")
+    loaded = paxcast.Forecaster.load(tmp_path / "m").fitted
     scenario = gdp_path(history, 0.03)
     expected = forecast_annual(history, model=model, scenario=scenario).table
     assert_frame_equal(forecast_annual(history, model=loaded, scenario=scenario).table, expected, check_exact=True)
@@ -153,15 +147,13 @@ def test_a_saved_model_gives_the_same_numbers_also_for_one_hub_alone(model, tmp_
     assert_frame_equal(forecast_annual(history, model=model, scenario=scenario, only=["hub 02"]).table, last)
 
 
-def test_a_saved_model_refuses_figures_it_has_not_seen_and_a_state_with_parts_missing():
+def test_a_saved_model_refuses_figures_it_has_not_seen():
     table = yearbook(years=16)
-    fitted = fit_annual(table.head(15))
+    fitted = paxcast.fit(table.head(15)).fitted
     with pytest.raises(DataError, match="2015"):
         forecast_annual(table, model=fitted)
     with pytest.raises(DataError, match="2013"):
         forecast_annual(table.head(14), model=fitted)
-    with pytest.raises(DataError, match="incomplete"):
-        FittedAnnual.from_state({"name": "default"})
 
 
 @pytest.mark.parametrize("known", [False, True])

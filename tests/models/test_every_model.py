@@ -1,20 +1,18 @@
 """What every model of the registry promises."""
 
-import io
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
+import paxcast
 from paxcast.core.steps import steps_from
-from paxcast.data.load import load_city
-from paxcast.data.sources import read_tables
-from paxcast.forecasting.tuning import ModelSpec
+from paxcast.forecasting.spec import ModelSpec
 from paxcast.models.registry import MODELS, make_model
 from paxcast.models.settings import settings_of
 from paxcast.simulate import simulate_city
-from paxcast.storage.archive import read_archive, write_archive
+from paxcast.storage.cache import dump_fit, load_fit
 
 REACH = 3
 QUICK = {"epochs": 1, "units": 8, "rounds": 8, "rehearsals": 1}
@@ -45,7 +43,7 @@ def city_past(job):
     """Twelve days, with a line that opens on the last but one."""
     city = simulate_city(days=12, stations=12, daily_entries=3000, slot_minutes=60, opening_day=10)
     options = {"stations": city.stations, "links": city.links, "places": city.places, "bus_stops": city.bus_stops}
-    return load_city(read_tables(city.od if job == "od" else city.flows, options), options).past
+    return paxcast.load(city.od if job == "od" else city.flows, **options).past
 
 
 def fitted(name, past, max_steps=REACH):
@@ -88,6 +86,7 @@ def test_an_altered_future_moves_nothing(case):
 
     other = replace(past, counts=altered(past.counts, cutoff - past.delay))
     other = replace(other, flows=past.flows and altered(past.flows, cutoff))
+    other = replace(other, margins=past.margins and altered(past.margins, cutoff - past.delay))
     guesses, early = forecaster.model.predict(other.until(steps.cutoff.max()), steps), steps.cutoff <= cutoff
     np.testing.assert_allclose(guesses[early], together[early], rtol=1e-3, atol=0.01)
     if forecaster.name != "last-week":
@@ -96,9 +95,7 @@ def test_an_altered_future_moves_nothing(case):
 
 def test_a_saved_model_forecasts_the_same(case):
     forecaster, past, steps, together = case
-    file = io.BytesIO()
-    write_archive(file, {"model": forecaster.model})
-    loaded = read_archive(file, "the model")["model"]
+    loaded = load_fit(dump_fit(forecaster.model))
     np.testing.assert_allclose(loaded.predict(past.until(steps.cutoff.max()), steps), together, rtol=1e-5)
 
 

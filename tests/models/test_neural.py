@@ -11,8 +11,6 @@ torch = pytest.importorskip("torch")
 import paxcast
 from paxcast.core.network import Network
 from paxcast.core.steps import cutoffs_between, steps_from
-from paxcast.data.load import load_city
-from paxcast.data.sources import read_tables
 from paxcast.models.neural import sp_lstm
 from paxcast.models.neural.external import station_order, trains_by_hour
 from paxcast.models.neural.layers import Attention, Design, NestedLSTM, Tasks
@@ -141,7 +139,7 @@ def opening():
 
 def past_of(city, **options):
     options = {"stations": city.stations, "links": city.links} | options
-    return load_city(read_tables(city.flows, options), options).past
+    return paxcast.load(city.flows, **options).past
 
 
 def test_pseudo_history_is_the_clusters_mean_until_the_first_count(opening):

@@ -245,9 +245,20 @@ def test_a_new_model_replaces_the_old_only_if_it_is_no_worse(start, skill, repla
     service = start()
     service.send(counts(at(6), at(27, day=1)))
     past, old = service.live.snapshot.past, service.live.models["stations"]
-    result = challenge(past, Fitted(replace(old.forecaster, model=Seer()), old.until), 4)
+    result = challenge(past, Fitted(old.spec, replace(old.forecaster, model=Seer()), old.until), 4)
     assert ("fitted" in result) == replaced, result["outcome"]
     assert not replaced or result["fitted"].until == moment(at(3, day=1))
+
+
+def test_other_code_fits_the_stores_model_again_up_to_the_same_time(start, monkeypatch, caplog):
+    service = start()
+    service.send(counts(at(6), at(12)))
+    before = service.get("/health")["models"], service.get("/forecasts/stations")
+    monkeypatch.setattr("paxcast.storage.cache.code_stamp", lambda: "a later release")
+    with caplog.at_level("INFO", "paxcast"):
+        service = start()
+    assert "fitted again" in caplog.text
+    assert (service.get("/health")["models"], service.get("/forecasts/stations")) == before
 
 
 def test_a_failed_refresh_leaves_the_last_forecast_up_and_says_so(start, monkeypatch):

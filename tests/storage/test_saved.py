@@ -1,10 +1,8 @@
 import importlib.util
 import io
 import json
-import zipfile
 from datetime import datetime
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,11 +14,11 @@ from polars.testing import assert_frame_equal
 
 import paxcast
 from paxcast.cli.main import main
-from paxcast.models.annual.fitted import MODELS as ANNUAL
+from paxcast.models.registry import ANNUAL_MODELS as ANNUAL
 from paxcast.models.registry import MODELS, make_model
 from paxcast.simulate import simulate_city
-from paxcast.storage.archive import read_archive, write_archive
-from paxcast.storage.model_file import SavedModel
+from paxcast.storage import cache as fits
+from paxcast.storage.members import read_members, write_members
 
 FITTED_UNTIL, LATER = datetime(2025, 3, 13, 3), datetime(2025, 3, 14, 10)
 ESTIMATES = ["mean", "median", "lower", "upper"]
@@ -170,19 +168,16 @@ def test_data_or_flags_that_the_model_does_not_fit_are_refused(model, data, opti
         paxcast.forecast(data(), model=model, **options)
 
 
-def rewritten(model, target, old, new):
-    with zipfile.ZipFile(model) as source, zipfile.ZipFile(target, "w") as copy:
-        for name in source.namelist():
-            content = source.read(name)
-            assert name != "model.json" or old in content
-            copy.writestr(name, content.replace(old, new) if name == "model.json" else content)
+def rewritten(model, target, change):
+    members = read_members(model, "it")
+    write_members(target, members | change(members))
     return target
 
 
 def test_a_cut_off_file_or_one_of_format_999_gets_a_plain_message(model, tmp_path):
     flows().write_csv(tmp_path / "flows.csv")
     (tmp_path / "cut.paxcast").write_bytes(model.read_bytes()[:-200])
-    rewritten(model, tmp_path / "later.paxcast", b'"paxcast_format": 1', b'"paxcast_format": 999')
+    rewritten(model, tmp_path / "later.paxcast", lambda _: {"model.json": b'{"paxcast_format": 999}'})
     cases = {
         "cut.paxcast": "cut off",
         "later.paxcast": "format 999",
@@ -196,36 +191,119 @@ def test_a_cut_off_file_or_one_of_format_999_gets_a_plain_message(model, tmp_pat
 
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 255))
 def test_a_changed_byte_is_noticed_or_changes_nothing(model, where, flip):
-    content = bytearray(model.read_bytes())
+    content, changed = bytearray(model.read_bytes()), model.with_name("changed")
     content[int(where * len(content))] ^= flip
+    changed.write_bytes(content)
     try:
-        read = read_archive(io.BytesIO(content), "it")
+        paxcast.Forecaster.load(changed).save(changed)
     except paxcast.DataError:
         return
-    write_archive(again := io.BytesIO(), read)
-    assert again.getvalue() == model.read_bytes()
+    assert changed.read_bytes() == model.read_bytes()
 
 
 @pytest.mark.parametrize(
-    "name", ["subprocess:Popen", "paxcast.core.past:Past", "paxcast.models.forecaster:Past", "paxcast.models.no:Such"]
+    "name", ["subprocess:Popen", "paxcast.core.errors:Sequence", "paxcast.models.base:Past", "paxcast.models.no:Such"]
 )
-def test_only_the_models_own_classes_are_built(model, tmp_path, name):
-    changed = rewritten(model, tmp_path / "m", b"paxcast.forecasting.intervals:IntervalCalibration", name.encode())
-    with pytest.raises(paxcast.DataError, match="no part of a model"):
-        SavedModel.load(changed)
+def test_a_fit_builds_only_the_packages_own_plain_classes(name):
+    def read_as(kind):
+        members = read_members(io.BytesIO(fits.dump_fit(None)), "it")
+        write_members(file := io.BytesIO(), members | {"fit.json": json.dumps({"class": kind, "state": {}}).encode()})
+        return fits.load_fit(file.getvalue())
+
+    assert read_as("paxcast.core.past:Past") is not None
+    assert read_as(name) is None
 
 
-def test_the_file_holds_no_pickle_and_will_take_none(model, tmp_path):
-    with zipfile.ZipFile(model) as archive:
-        assert {Path(name).suffix for name in archive.namelist()} <= {".json", ".npy", ".txt", ".parquet"}
+def test_a_fit_holds_no_pickle_and_will_take_none():
     with pytest.raises(ValueError, match="allow_pickle"):
-        write_archive(io.BytesIO(), {"a": np.array([{}], object)})
-    with zipfile.ZipFile(tmp_path / "m", "w") as archive, archive.open("0.npy", "w") as member:
-        np.save(member, np.array([{}], object))
-    with zipfile.ZipFile(tmp_path / "m", "a") as archive:
-        archive.writestr("model.json", json.dumps({"paxcast_format": 1, "a": {"array": "0.npy"}}))
-    with pytest.raises(paxcast.DataError, match="damaged"):
-        read_archive(tmp_path / "m", "it")
+        fits.dump_fit(np.array([{}], object))
+    members = read_members(io.BytesIO(fits.dump_fit(np.zeros(1))), "it")
+    np.save(pickled := io.BytesIO(), np.array([{}], object))
+    write_members(file := io.BytesIO(), members | {"1.npy": pickled.getvalue()})
+    assert "1.npy" in members and fits.load_fit(file.getvalue()) is None
+
+
+def test_the_lasting_part_is_a_manifest_and_tables_in_the_public_columns(tmp_path):
+    events = pl.DataFrame({"station": names()[0], "start": ["2025-03-05", "2025-03-06 18:00"]})
+    events = events.with_columns(end=pl.Series(["2025-03-05", "2025-03-06 21:00"]))
+    paxcast.fit(flows(), 2, model="gbdt", settings={"gbdt": {"rounds": 3}}, events=events, out=tmp_path / "m")
+    members = read_members(tmp_path / "m", "it")
+    manifest = json.loads(members["model.json"])
+    assert set(members) == {"model.json", "counts.parquet", "context/events.parquet", "fit.zip"}
+    assert (manifest["model"], manifest["settings"], manifest["options"]) == ("gbdt", {"rounds": 3}, {"every": "1h"})
+    assert b"paxcast." not in members["model.json"]
+    counts = pl.read_parquet(members["counts.parquet"])
+    assert_frame_equal(counts, flows(), check_dtypes=False, check_row_order=False)
+    assert pl.read_parquet(members["context/events.parquet"])["end"].to_list() == ["2025-03-05", "2025-03-06 21:00:00"]
+
+
+@pytest.mark.parametrize("job", ["stations", "od", "records", "annual"])
+def test_other_code_fits_again_from_the_file_alone_and_says_so(job, tmp_path, monkeypatch):
+    own = pl.DataFrame({"date": ["2025-03-07", "2025-03-13"], "kind": ["holiday", None], "closes": [None, "21:00"]})
+    context = {name: getattr(city(), name) for name in ("events", "closures", "weather", "places", "links", "stations")}
+    data, options = {
+        "stations": (flows(stations=4), context | {"calendar": own, "country": "US", "every": "2h"}),
+        "od": (od(), {"delay": "2h"}),
+        "records": (
+            city().trips().filter(pl.col("entry_time") < datetime(2025, 3, 7, 12)),
+            {"od": True, "every": "1h"},
+        ),
+        "annual": (years(), {}),
+    }[job]
+    fitted = paxcast.fit(data, 3, out=tmp_path / "m", **options)
+    assert not any("fitted again" in note for note in paxcast.Forecaster.load(tmp_path / "m").forecast().notes)
+    monkeypatch.setattr(fits, "code_stamp", lambda: "a later release")
+    loaded = paxcast.Forecaster.load(tmp_path / "m")
+    for kind, table in fitted.dataset.context.items():
+        assert_frame_equal(loaded.dataset.context[kind], table)
+    result = loaded.forecast()
+    assert_frame_equal(result.table, fitted.forecast().table)
+    assert any("fitted again" in note for note in result.notes)
+    assert CliRunner().invoke(main, ["fit", str(tmp_path / "m"), "--out", str(tmp_path / "m")]).exit_code == 0
+    assert paxcast.Forecaster.load(tmp_path / "m").notes == []
+
+
+def test_a_setting_that_the_model_has_lost_is_named_and_left_out(model, tmp_path):
+    def older(members):
+        manifest = json.loads(members["model.json"]) | {"settings": {"depth": 3}}
+        return {"model.json": json.dumps(manifest).encode(), "fit.zip": b""}
+
+    assert (
+        "no longer has the settings depth" in paxcast.Forecaster.load(rewritten(model, tmp_path / "m", older)).notes[1]
+    )
+
+
+def test_given_only_the_coming_events_it_keeps_the_past_ones():
+    def matches(*days):
+        starts = [datetime(2025, 3, day, 14) for day in days]
+        return pl.DataFrame(
+            {"station": names()[0], "start": starts, "end": [start.replace(hour=16) for start in starts]}
+        )
+
+    crowd = (pl.col("station") == names()[0]) & pl.col("time").dt.day().is_in([5, 11])
+    crowd &= pl.col("time").dt.hour().is_in([13, 16])
+    data = flows().with_columns(pl.col("inflow", "outflow") + 900 * crowd)
+    fitted = paxcast.fit(data, "1d", events=matches(5, 11))
+    rows = fitted.forecast(events=matches(13)).table
+    assert rows["events"].sum() > 1000
+    assert_frame_equal(rows, fitted.forecast(events=matches(5, 11, 13)).table)
+
+
+def test_in_a_backtest_each_saved_model_has_its_own_context_and_its_own_name(tmp_path):
+    holiday = pl.DataFrame({"date": ["2025-03-13"]})
+    paths = [tmp_path / folder / "city.paxcast" for folder in "ab"]
+    fitted = [paxcast.fit(flows(), 2, model="usual-day", out=paths[0], calendar=holiday)]
+    fitted.append(paxcast.fit(flows(), 2, model="usual-day", out=paths[1]))
+
+    def errors(models):
+        return dict(paxcast.backtest(flows(LATER), 2, model=models).scores["overall"].select("model", "mae").rows())
+
+    with_holiday, without = (errors(path)["city.paxcast"] for path in paths)
+    assert with_holiday > 2 * without
+    together = {"city.paxcast": with_holiday, "city.paxcast (2)": without, "usual-day": without}
+    assert errors([*paths, paths[0], "usual-day"]) == pytest.approx(together)
+    in_memory = [paxcast.fit(flows(), 2, model="usual-day", **options) for options in ({"calendar": holiday}, {})]
+    assert sorted(errors(in_memory).values()) == pytest.approx([without, with_holiday])
 
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
@@ -234,14 +312,13 @@ LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) 
 @settings(max_examples=20)
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(LEAVES, inner)))
 def test_plain_data_comes_back_as_it_was(value):
-    write_archive(file := io.BytesIO(), {"value": value})
-    assert repr(read_archive(file, "it")["value"]) == repr(value)
+    assert repr(fits.load_fit(fits.dump_fit(value))) == repr(value)
 
 
 def test_a_save_that_fails_leaves_the_earlier_file_whole(model, tmp_path):
-    saved = SavedModel.load(model)
+    saved = paxcast.Forecaster.load(model)
     saved.save(tmp_path / "m")
-    saved.slots.forecaster.model.unsavable = object()
+    saved.fitted.model.unsavable = object()
     with pytest.raises(TypeError):
         saved.save(tmp_path / "m")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [model.read_bytes()]
@@ -255,10 +332,3 @@ def test_the_command_fits_saves_and_never_writes_over_data(tmp_path):
     assert "Forecast of 3 stations" in CliRunner().invoke(main, ["forecast", data, "--model", out]).output
     assert CliRunner().invoke(main, ["fit", data, "--out", data]).exit_code == 1
     assert len(pl.read_csv(data)) == len(flows())
-
-
-def test_a_file_of_format_1_still_gives_its_numbers():
-    folder = Path(__file__).parent / "format-1"
-    rows = paxcast.forecast(folder / "later.csv", model=folder / "model.paxcast").table
-    expected = pl.read_csv(folder / "forecast.csv", try_parse_dates=True)
-    assert_frame_equal(rows.select(expected.columns), expected, check_dtypes=False, abs_tol=0.05, rel_tol=1e-3)

@@ -10,11 +10,9 @@ from click.testing import CliRunner
 import paxcast
 from paxcast import MissingExtraError, OptionError
 from paxcast.cli.main import main
-from paxcast.data.load import load_city
-from paxcast.data.sources import read_tables
 from paxcast.forecasting import trainer as compare
 from paxcast.forecasting import tuning
-from paxcast.models.annual.fitted import MODELS as ANNUAL
+from paxcast.models.registry import ANNUAL_MODELS as ANNUAL
 from paxcast.models.registry import MODELS
 from paxcast.simulate import simulate_city
 
@@ -72,7 +70,7 @@ def test_tuned_settings_are_saved_and_reusable_and_blind_to_the_test(flows, tmp_
 
 def test_tuning_rolls_forward_and_keeps_to_a_budget_of_time(flows, monkeypatch):
     pytest.importorskip("optuna")
-    past, seconds = load_city(read_tables(flows, {}), {}).past, [0]
+    past, seconds = paxcast.load(flows).past, [0]
     assert [np.unique(steps.cutoff // 1440 - past.clock.first_day).tolist() for steps in tuning.folds(past, 2)] == [
         [12, 13],
         [14, 15],

@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
 import paxcast
-from paxcast.cli.flags import data_argument, flags, json_flag, source
-from paxcast.cli.models import trainer_flags
+from paxcast.cli.flags import data_argument, flags, given, json_flag, source
 from paxcast.data.options import FLAGS
-
-if TYPE_CHECKING:
-    from paxcast.storage.model_file import SavedModel
+from paxcast.verbs.keywords import FIT
 
 
 @click.command()
 @data_argument
-@click.option("--out", required=True, metavar="MODEL", help="The file to write, such as city.paxcast.")
-@click.option("--horizon", metavar="H", help="The furthest that it will forecast. [the next day of service]")
-@click.option("--model", default="default", metavar="NAME", help="See: paxcast models.")
-@trainer_flags
-@flags(FLAGS)
+@flags(FIT | FLAGS)
 @json_flag
 def fit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Fit a model and save it, with its context.
+    """Fit a model and save it, with its counts and context.
 
-    Use it later with: paxcast forecast DATA --model MODEL
+    Use it later with: paxcast forecast DATA --model MODEL. DATA may also be a model file, to bring it up to date.
     """
-    summary = _summary(paxcast.fit(source(data), **options))
+    from paxcast.storage.model_file import is_model_file
+    from paxcast.verbs.fit import check_model_path
+
+    if "out" not in (options := given(options)):
+        raise click.UsageError("Give --out, such as --out city.paxcast.")
+    if len(data) == len(options) == 1 and is_model_file(Path(data[0])):
+        check_model_path(Path(options["out"]), [])
+        (saved := paxcast.Forecaster.load(data[0])).save(options["out"])
+    else:
+        saved = paxcast.fit(source(data), **options)
+    summary = _summary(saved)
     if as_json:
         click.echo(json.dumps(summary, indent=2, ensure_ascii=False))
         return
@@ -39,11 +43,10 @@ def fit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     click.echo(f"Wrote {summary['files'][0]}. Next: paxcast forecast DATA --model {summary['files'][0]}")
 
 
-def _summary(saved: SavedModel) -> dict[str, Any]:
+def _summary(saved: paxcast.Forecaster) -> dict[str, Any]:
     from paxcast.core.clock import stamp
 
-    summary: dict[str, Any] = {"model": saved.name, "files": [str(saved.path)], "notes": saved.notes}
-    if saved.slots is None:
-        return summary | {"job": "annual", "until": int(saved.for_years().past.years[-1])}
-    job = "od" if saved.slots.recent[0].pairs else "stations"
-    return summary | {"job": job, "until": str(stamp(saved.slots.until)), "reach": saved.slots.forecaster.max_steps}
+    summary = {"model": saved.name, "files": [str(saved.path)], "notes": saved.notes, "job": saved.dataset.job}
+    if saved.city is None:
+        return summary | {"until": saved.fitted.past.last_year}
+    return summary | {"until": str(stamp(saved.until)), "reach": saved.fitted.max_steps}

@@ -7,18 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from paxcast.core.flags import Flag
+from paxcast.core.flags import Flag, dashed
 
 if TYPE_CHECKING:
-    from paxcast.core.forecast import Forecast
+    from paxcast.core.result import Result
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument("data", nargs=-1, required=True)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
-level_flag = click.option("--level", type=float, default=90, metavar="PERCENT", help="The interval's level. [90]")
-only_flag = click.option("--only", multiple=True, metavar="STATION", help="Show only this station. Repeats.")
-out_flag = click.option("--out", metavar="FILE", help="Write the rows as .parquet, .csv or .xlsx.")
 
 
 def flags(table: Mapping[str, Flag]) -> Callable[[Command], Command]:
@@ -26,30 +23,30 @@ def flags(table: Mapping[str, Flag]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         for name, flag in reversed(list(table.items())):
-            dashed = name.replace("_", "-")
             if flag.metavar is None:
-                option = click.option(f"--{dashed}/--no-{dashed}", default=None, help=flag.help)
-            elif name == "column":
-                option = click.option(
-                    "--column", multiple=True, metavar=flag.metavar, help=flag.help, callback=_or_none
-                )
+                own: dict[str, Any] = {"default": None}
             else:
-                option = click.option(f"--{dashed}", metavar=flag.metavar, help=flag.help)
-            command = option(command)
+                own = {"metavar": flag.metavar, "type": flag.type, "multiple": flag.repeats, "callback": _or_none}
+            spelling = dashed(name) + f"/--no{dashed(name)[1:]}" * (flag.metavar is None)
+            command = click.option(spelling, name, help=flag.help, **own)(command)
         return command
 
     return decorate
 
 
-def _or_none(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...] | None:
-    return values or None
+def _or_none(_context: click.Context, _flag: click.Parameter, value: Any) -> Any:
+    return None if value == () else value
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def source(data: tuple[str, ...]) -> str | list[str]:
     return data[0] if len(data) == 1 else list(data)
 
 
-def show(result: Forecast, as_json: bool) -> None:
+def show(result: Result, as_json: bool) -> None:
     from paxcast.report import summary
 
     click.echo(summary.as_json(result) if as_json else summary.as_text(result))

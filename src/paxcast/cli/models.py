@@ -1,4 +1,4 @@
-"""`paxcast models`, and the flags that set a model up."""
+"""`paxcast models`."""
 
 from __future__ import annotations
 
@@ -6,16 +6,7 @@ import json
 
 import click
 
-from paxcast.cli.flags import flags, json_flag
-from paxcast.core.flags import Flag
-
-trainer_flags = flags(
-    {
-        "tune": Flag("BUDGET", "Search each boosted or neural model's settings: trials (20) or time (10min)."),
-        "settings": Flag("FILE", "Models' settings, as JSON. --tune saves its choice here. [tuned.json]"),
-        "cluster": Flag("ADDRESS", "Run models and trials on the Dask scheduler at this address."),
-    }
-)
+from paxcast.cli.flags import json_flag
 
 
 @click.command()

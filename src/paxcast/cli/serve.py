@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 import paxcast
-from paxcast.cli.flags import data_argument, flags, json_flag, level_flag, source
+from paxcast.cli.flags import data_argument, flags, json_flag, source
 from paxcast.data.options import FLAGS
 from paxcast.data.read_keywords import READ_FLAGS
+from paxcast.verbs.keywords import LEVEL, MODEL
 
 token_flag = click.option("--token", metavar="SECRET", help="Or set PAXCAST_TOKEN, which other users cannot see.")
 
@@ -32,8 +33,8 @@ def run_as_service() -> None:
 @click.option("--port", type=int, default=8750, metavar="N", help="0 takes a free one. [8750]")
 @token_flag
 @click.option("--horizon", metavar="H", help="Slots (4) or a length of time (1h). [2h; daily data, 7d]")
-@click.option("--model", default="default", metavar="NAME|FILE", help="See paxcast models, or a file from paxcast fit.")
-@level_flag
+@click.option("--model", default="default", metavar=MODEL.metavar, help=MODEL.help)
+@click.option("--level", type=float, default=90, metavar=LEVEL.metavar, help=LEVEL.help)
 @click.option("--alert-chance", type=float, default=30, metavar="PERCENT", help="Of passing a capacity. [30]")
 @click.option("--webhook", metavar="URL", help="Post each new alert there, as JSON.")
 @click.option("--stale-after", metavar="SPAN", help="How long the feed may be silent. [two slots]")

@@ -64,10 +64,14 @@ class Counts:
         return self.at(day * self.clock.slots + np.arange(self.clock.slots))
 
     def until(self, time: int) -> Counts:
-        """The slots that had ended by `time`. Only days before it are in `values` in full; use `at` for the last."""
+        """The slots that had ended by `time`. The rest of the last day is NaN."""
         end = min(self.end, int(self.clock.floor(time)))
-        days = max(0, -(-int(self.clock.ended(end)) // self.clock.slots))
-        return replace(self, values=self.values[:days], end=end)
+        days, slots = divmod(max(0, int(self.clock.ended(end))), self.clock.slots)
+        values = self.values[: days + bool(slots)]
+        if not np.isnan(values[days:, slots:]).all():
+            values = values.copy()
+            values[days:, slots:] = np.nan
+        return replace(self, values=values, end=end)
 
     def closed_stations(self, positions: np.ndarray) -> np.ndarray:
         """Whether each station is closed at each of the positions."""

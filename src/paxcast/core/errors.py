@@ -23,6 +23,10 @@ class MissingExtraError(PaxcastError):
     """An optional library is not installed."""
 
 
+class LeakError(PaxcastError):
+    """A model's forecasts depend on what was not known when they were made."""
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:

@@ -1,18 +1,31 @@
-"""A keyword that is also a flag and a config entry."""
+"""A keyword that is also a flag. This imports nothing heavy, since `--help` lists them."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, get_type_hints
+from dataclasses import dataclass
+from typing import Any, Literal, get_type_hints
 
 Source = Any
 """A path, a folder, a pattern, a list of those, or a Polars or pandas frame."""
+Job = Literal["stations", "od", "annual"]
+BY_SLOT: tuple[Job, ...] = ("stations", "od")
 
 
-class Flag(NamedTuple):
+@dataclass(frozen=True)
+class Flag:
     metavar: str | None
+    """None for a switch."""
     help: str
+    jobs: tuple[Job, ...] = (*BY_SLOT, "annual")
+    """The kinds of data that it applies to. With any other it is refused."""
+    repeats: bool = False
+    type: Any = str
 
 
 def flags_of(keywords: type) -> dict[str, Flag]:
     """From a TypedDict whose entries are each annotated with their flag."""
     return {name: hint.__metadata__[0] for name, hint in get_type_hints(keywords, include_extras=True).items()}
+
+
+def dashed(keyword: str) -> str:
+    return "--" + {"start": "from", "end": "to"}.get(keyword, keyword).replace("_", "-")

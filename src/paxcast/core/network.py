@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,18 +19,6 @@ def distances(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     north, east = np.radians(lat), np.radians(lon)
     across = (east[:, None] - east) * np.cos((north[:, None] + north) / 2)
     return EARTH_METRES * np.hypot(north[:, None] - north, across)
-
-
-def nearest_names(unknown: Iterable[str], known: Sequence[str], most: int = 8) -> str:
-    """Names that did not match, each with its nearest match."""
-    names = sorted(unknown)
-    by_case = {name.casefold(): name for name in known}
-
-    def described(name: str) -> str:
-        close = difflib.get_close_matches(name.casefold(), by_case, 1, 0.5)
-        return f"{name!r} (nearest: {by_case[close[0]]!r})" if close else repr(name)
-
-    return ", ".join(map(described, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 @dataclass(frozen=True)

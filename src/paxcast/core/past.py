@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -46,13 +47,27 @@ class Past:
         return np.flatnonzero([not np.isnan(day).all() for day in counts.values[: self.today]])
 
     def until(self, cutoff: int) -> Past:
+        """With nothing in it that was not known at `cutoff`."""
+        ended = self.ended
+        if ended is not None and ended[2].max(initial=cutoff) > cutoff:
+            ended = ended[:, ended[2] <= cutoff]
         return replace(
             self,
+            ended=ended,
             counts=self.counts.until(cutoff - self.delay),
             context=self.context.until(cutoff),
             cutoff=cutoff,
             flows=self.flows and self.flows.until(cutoff),
             margins=self.margins and self.margins.until(cutoff - self.delay),
+        )
+
+    def with_each(self, change: Callable[[Counts], Counts]) -> Past:
+        flows, margins = (counts and change(counts) for counts in (self.flows, self.margins))
+        return replace(self, counts=change(self.counts), flows=flows, margins=margins)
+
+    def read_only(self) -> Past:
+        return self.with_each(
+            lambda counts: replace(counts, values=np.broadcast_to(counts.values, counts.values.shape))
         )
 
     def by_station(self) -> Past:
@@ -74,7 +89,6 @@ class Past:
     def arrived(self, start: int, cutoff: int) -> np.ndarray:
         """By pair, the trips that began from position `start` on and had ended by `cutoff`."""
         assert self.ended is not None
-        cutoff = min(cutoff, self.cutoff)
         first, last = np.searchsorted(self.ended[0], np.array([start, self.clock.ended(cutoff)], self.ended.dtype))
         _, pair, known, trips = self.ended[:, first:last]
         return np.bincount(pair, trips * (known <= cutoff), self.counts.series).astype(np.float32)

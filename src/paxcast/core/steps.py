@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from paxcast.core.clock import DAY, ServiceClock, minutes
+from paxcast.core.clock import DAY, ServiceClock, minutes, stamps
 from paxcast.core.spans import Span
 
 
@@ -46,6 +47,10 @@ class Steps:
     @property
     def time(self) -> np.ndarray:
         return self.clock.time(self.target)
+
+    def table(self) -> pl.DataFrame:
+        """The columns that say when each row of a forecast was made, and what for."""
+        return pl.DataFrame([stamps(self.cutoff, "cutoff"), stamps(self.time), pl.Series("step", self.step, pl.Int32)])
 
     def by_today(self, delay: int = 0) -> list[tuple[int, np.ndarray]]:
         """Each first day that is not wholly known at a cutoff, with its rows."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from unicodedata import normalize
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -36,24 +35,9 @@ def station_names(table: pl.DataFrame) -> set[str]:
     return names
 
 
-def other_spellings(table: pl.DataFrame, counted: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """Names that differ from another only in case, spacing or a full stop, each with the `known` or commonest one.
-
-    Codes of under four letters are left alone, since `a1` and `A1` may be two stations.
-    """
-    alike: dict[str, list[str]] = {}
-    for name in sorted({*counted, *known}):
-        if sum(map(str.isalpha, name)) >= 4:
-            alike.setdefault("".join(normalize("NFKC", name).casefold().split()).rstrip("."), []).append(name)
-    if not (groups := [names for names in alike.values() if len(names) > 1]):
-        return {}
+def passengers_by_station(table: pl.DataFrame) -> dict[str, float]:
     passengers = pl.sum_horizontal(pl.col(count_columns(table)).cast(pl.Float64)).sum()
-    sizes = dict(table.group_by(name_columns(table)[0]).agg(passengers).iter_rows())
-    spellings: dict[str, str] = {}
-    for names in groups:
-        usual = max(names, key=lambda name: (name in known, sizes.get(name, 0)))
-        spellings |= {name: usual for name in names if name != usual}
-    return spellings
+    return dict(table.group_by(name_columns(table)[0]).agg(passengers).iter_rows())
 
 
 def network_totals(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, ServiceClock, moments
+from paxcast.core.context_kinds import CONTEXT_KINDS
 from paxcast.core.errors import DataError, OptionError
-from paxcast.core.network import Network, nearest_names
+from paxcast.core.names import nearest_names, respelled
+from paxcast.core.network import Network
 from paxcast.data.options import Options
-from paxcast.read import ReadOptions, read_data, read_table
+from paxcast.data.read_keywords import read_options
+from paxcast.read import read_data, read_table
 
-_TABLES = ("stations", "links", "calendar", "events", "closures", "weather", "places", "bus_stops")
 _FAR = 10**12
 
 
@@ -29,7 +31,7 @@ class ContextFiles:
 
     def matched(self, table: pl.DataFrame, flag: str, *columns: str, keep: bool = False) -> pl.DataFrame:
         """The table with its names spelled as the counts spell them. Rows that match nothing are reported."""
-        table = _respelled(table, columns, self.stations, self.aliases)
+        table = respelled(table, columns, self.stations, self.aliases)
         unknown = {name for column in columns for name in table[column].drop_nulls()} - set(self.stations)
         if unknown:
             self.notes.append(f"Not stations of the data, in --{flag}: {nearest_names(unknown, self.stations)}.")
@@ -48,50 +50,40 @@ class ContextFiles:
         return Network(stations, *(self.tables.get(name) for name in ("links", "trains", "places", "bus_stops")))
 
 
-def read_context(
-    options: Options, reading: ReadOptions, counted: Collection[str], kept: dict[str, pl.DataFrame]
-) -> ContextFiles:
-    """`kept` are tables that were read before. A file that is given now takes the place of its kind."""
-    files = ContextFiles(dict(kept))
-    for kind in _TABLES:
-        if kind in options:
-            table = read_table(options[kind], kind, reading)  # type: ignore[literal-required]
-            files.tables[kind] = table.frame
-    _list_stations(files, counted)
+def read_context(options: Options) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The tables that the options name, by kind, and how each was understood."""
+    reading, tables, notes = read_options(options), {}, list[str]()
+    for kind in (kind for kind in CONTEXT_KINDS if kind in options):
+        table = read_table(options.get(kind), kind, reading)
+        tables[kind], notes = table.frame, notes + table.notes
     if "gtfs" in options:
-        _add_timetable(files, options)
+        from paxcast.read.gtfs import read_gtfs
+
+        feed = read_gtfs(options["gtfs"])
+        tables |= {"gtfs": feed.stations, "trains": feed.trains, "gtfs_links": feed.links}
+        notes += feed.notes
     if "trips" in options:
-        files.tables["trips"] = files.matched(_daily_trips(options, reading), "trips", "origin", "destination")
-    if "links" in files.tables:
-        # A stop with no counts still carries the line through.
-        files.tables["links"] = files.matched(files.tables["links"], "links", "from_station", "to_station", keep=True)
-    for kind in {"events", "closures"} & files.tables.keys():
-        files.tables[kind] = files.matched(files.tables[kind], kind, "station")
+        found = read_data(options["trips"], replace(reading, sheet=None))
+        if found.job != "od":
+            raise DataError("--trips needs an OD table: origin, destination, time, trips. `paxcast ingest` writes one.")
+        tables["trips"], notes = found.table, notes + found.notes
+    return tables, notes
+
+
+def match_context(tables: dict[str, pl.DataFrame], counted: Collection[str]) -> ContextFiles:
+    files = ContextFiles(dict(tables))
+    _list_stations(files, counted)
+    if "gtfs" in tables:
+        _match_timetable(files)
+    if "trips" in tables:
+        daily = tables["trips"].group_by("origin", "destination", pl.col("time").dt.truncate("1d")).agg(pl.sum("trips"))
+        files.tables["trips"] = files.matched(daily, "trips", "origin", "destination")
+    for kind, entry in CONTEXT_KINDS.items():
+        columns = [name for name in entry.needs if name.endswith("station")]
+        if columns and kind in files.tables and kind != "stations":
+            # A stop with no counts still carries the line through.
+            files.tables[kind] = files.matched(files.tables[kind], kind, *columns, keep=kind == "links")
     return files
-
-
-def _daily_trips(options: Options, reading: ReadOptions) -> pl.DataFrame:
-    found = read_data(options["trips"], replace(reading, sheet=None))
-    if found.job != "od":
-        raise DataError("--trips needs an OD table: origin, destination, time, trips. `paxcast ingest` writes one.")
-    return found.table.group_by("origin", "destination", pl.col("time").dt.truncate("1d")).agg(pl.sum("trips"))
-
-
-def _respelled(
-    table: pl.DataFrame, columns: Collection[str], known: Collection[str], aliases: dict[str, str]
-) -> pl.DataFrame:
-    """Letter case and spacing do not make another station, unless the counts themselves tell the two apart."""
-
-    def plain(name: str) -> str:
-        return "".join(name.casefold().split())
-
-    spellings: dict[str, set[str]] = {}
-    for name, station in ({name: name for name in known} | aliases).items():
-        spellings.setdefault(plain(name), set()).add(station)
-    table = table.with_columns(pl.col(columns).cast(pl.String))
-    written = {name for column in columns for name in table[column].drop_nulls()} - set(known)
-    respell = {name: min(same) for name in written if len(same := spellings.get(plain(name), ())) == 1}
-    return table.with_columns(pl.col(columns).replace(respell))
 
 
 def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:
@@ -103,10 +95,10 @@ def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:
     if "name" in listed.columns and not set(listed["station"]) & set(counted):
         # The counts go by name, and the list by code.
         named = {code: name for code, name in listed.select("station", "name").iter_rows() if name in counted}
-    listed = files.tables["stations"] = _respelled(listed, ["station"], counted, named)
+    listed = files.tables["stations"] = respelled(listed, ["station"], counted, named)
     if "alias" in listed.columns:
         rows = listed.select("station", pl.col("alias").str.split("|")).explode("alias").drop_nulls()
-        rows = _respelled(rows.with_columns(pl.col("alias").str.strip_chars()), ["alias"], counted, {})
+        rows = respelled(rows.with_columns(pl.col("alias").str.strip_chars()), ["alias"], counted, {})
         files.aliases = {alias: station for station, alias in rows.iter_rows() if alias not in ("", station)}
     present = {files.aliases.get(name, name) for name in counted}
     uncounted = set(listed["station"]) - present - files.aliases.keys()
@@ -124,12 +116,8 @@ def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:
         files.notes.append(f"Counted, but not in --stations: {nearest_names(unlisted, sorted(uncounted))}.")
 
 
-def _add_timetable(files: ContextFiles, options: Options) -> None:
-    from paxcast.read.gtfs import read_gtfs
-
-    timetable = read_gtfs(options["gtfs"])
-    files.notes += timetable.notes
-    stops = timetable.stations
+def _match_timetable(files: ContextFiles) -> None:
+    stops, trains, links = (files.tables.pop(name) for name in ("gtfs", "trains", "gtfs_links"))
     # The counts may go by the feed's ids, or have them as aliases.
     ids = stops.select(
         "station", id=pl.concat_str("stop_id", "platform_ids", separator="|", ignore_nulls=True).str.split("|")
@@ -138,11 +126,11 @@ def _add_timetable(files: ContextFiles, options: Options) -> None:
     by_id = {name: stop for name, stop in ids.explode("id").iter_rows() if stop in known and name not in known}
 
     def renamed(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
-        return _respelled(table.with_columns(pl.col(columns).replace(by_id)), columns, files.stations, files.aliases)
+        return respelled(table.with_columns(pl.col(columns).replace(by_id)), columns, files.stations, files.aliases)
 
     files.tables["gtfs"] = files.matched(renamed(stops, "station"), "gtfs", "station")
-    files.tables["trains"] = renamed(timetable.trains, "station").filter(pl.col("station").is_in(files.stations))
-    files.tables.setdefault("links", renamed(timetable.links, "from_station", "to_station"))
+    files.tables["trains"] = renamed(trains, "station").filter(pl.col("station").is_in(files.stations))
+    files.tables.setdefault("links", renamed(links, "from_station", "to_station"))
 
 
 def with_opening_day(stations: pl.DataFrame, day: date, data_ends: date, counted: Collection[str]) -> pl.DataFrame:

@@ -14,14 +14,15 @@ from paxcast.core.clock import DAY, ServiceClock, minutes, moment, moments, stam
 from paxcast.core.context import Context
 from paxcast.core.counts import Counts
 from paxcast.core.errors import DataError, OptionError, some_of
+from paxcast.core.flags import dashed
 from paxcast.core.hours import infer_clock, infer_weekend, slot_width, with_planned_hours
+from paxcast.core.names import other_spellings
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration, parse_hours, parse_time_of_day, spell
-from paxcast.core.tabulate import joined_by_alias, network_totals, other_spellings, station_names, tabulate
-from paxcast.data.context import ContextFiles, closed_spells, read_context, service_times, with_opening_day
+from paxcast.core.tabulate import joined_by_alias, network_totals, passengers_by_station, station_names, tabulate
+from paxcast.data.context import ContextFiles, closed_spells, match_context, service_times, with_opening_day
 from paxcast.data.options import Options
-from paxcast.data.read_keywords import read_options
 from paxcast.data.sources import Tables
 
 When = str | date | datetime
@@ -37,7 +38,6 @@ class DataSchema:
     weekend: tuple[int, ...]
     stations: tuple[str, ...]
     """Those with counts."""
-    tables: dict[str, pl.DataFrame]
 
 
 @dataclass
@@ -61,16 +61,22 @@ def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
     return moment(parsed) + (day_starts if len(text) <= len("2024-03-18") else 0)
 
 
-def load_city(tables: Tables, options: Options, test_from: When | None = None, like: DataSchema | None = None) -> City:
-    """With `test_from`, service hours come from the days before it, so that later counts cannot move them."""
+def load_city(
+    tables: Tables,
+    given: dict[str, pl.DataFrame],
+    options: Options,
+    test_from: When | None = None,
+    like: DataSchema | None = None,
+) -> City:
+    """`given` is the context. With `test_from`, service hours and ride times come from the days before it."""
     table, flows = tables.counts, tables.flows
     if tables.timezone:
         options = {"timezone": tables.timezone, **options}
     gates, known = table if flows is None else flows, like.stations if like else ()
     counted = station_names(gates)
-    spellings = other_spellings(gates, counted, known)
+    spellings = other_spellings(counted, known, lambda: passengers_by_station(gates))
     counted = {*counted, *known} - spellings.keys()
-    files = read_context(options, read_options(options), counted, like.tables if like else {})
+    files = match_context(given, counted)
     if spellings:
         files.aliases |= {name: files.aliases.get(usual, usual) for name, usual in spellings.items()}
         files.notes.append(
@@ -84,6 +90,10 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
     clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width, like)
     span = int(times[0]), int(min(clock.floor(times[-1]) + clock.width, clock.floor(tables.ends or 10**12)))
     network = replace(files.network(), rides=tables.rides)
+    if test_from is not None and tables.rides is not None and tables.records:
+        network = replace(
+            network, rides=tables.records.ride_times(stamp(parse_when(test_from, "--from")).date()).collect()
+        )
     if "opening_day" in options:
         day = stamp(parse_when(options["opening_day"], "--opening-day")).date()
         network = replace(network, stations=with_opening_day(network.stations, day, stamp(span[1] - 1).date(), counted))
@@ -96,7 +106,9 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
     counts = counts_of(table)
     if not len(counts.values) or all(np.isnan(day).all() for day in counts.values):
         raise DataError("The data has no whole slot of counts. Give at least a day of them.")
-    context = Context(network, calendar, _events(files, counts.clock), _weather(files), trips=files.tables.get("trips"))
+    planned = {kind: table for kind, table in files.tables.items() if kind not in ("weather", "trips")}
+    context = Context(network, calendar, _events(files, counts.clock), _weather(files), tables=planned)
+    context = replace(context, trips=files.tables.get("trips"))
     if "peaks" in options:
         context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
     past = Past(counts, context, counts.end)
@@ -106,8 +118,8 @@ def load_city(tables: Tables, options: Options, test_from: When | None = None, l
         f"{old!r} stops as {new!r} starts, on {day}. If it was renamed, give the old name as its alias in --stations."
         for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
     ]
-    schema = DataSchema(clock, calendar.weekend, tuple(sorted(counted)), files.tables)
-    return City(past, files, tables.notes + files.notes + notes, schema)
+    schema = DataSchema(clock, calendar.weekend, tuple(sorted(counted)))
+    return City(past, files, files.notes + notes, schema)
 
 
 def as_of_now(city: City) -> Past:
@@ -169,6 +181,8 @@ def _clock_and_calendar(
     elif "hours" in options and not clock.daily:
         hours = np.any([clock.hours(*ends) for ends in parse_hours(options["hours"], "--hours")], axis=0)
         clock = replace(clock, weekly=clock.weekly.any(1, keepdims=True) & hours)
+    unused = [dashed(name) for name in ("hours", "day_starts") if name in options and clock.daily]
+    files.notes += [f"{flag} is not used, since the counts are daily." for flag in unused]
     own = files.tables.get("calendar")
     weekend = like.weekend if like else infer_weekend(clock, times, totals)
     calendar, notes = make_calendar(options.get("country"), own, years, weekend)

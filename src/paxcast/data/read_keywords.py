@@ -15,7 +15,8 @@ class ReadKeywords(TypedDict, total=False):
     """Answers to what a file cannot say for itself. Each is also a flag: `entry_code` is `--entry-code`."""
 
     column: Annotated[
-        Mapping[str, str] | Sequence[str], Flag("PLAIN=NAME", "Name a column, like station=站名. Repeats.")
+        Mapping[str, str] | Sequence[str],
+        Flag("PLAIN=NAME", "Name a column, like station=站名. Repeats.", repeats=True),
     ]
     timezone: Annotated[str, Flag("ZONE", "The city's zone, for clock changes and stamps with an offset.")]
     dates: Annotated[str, Flag("day-first|month-first", "How to read 03/04/2024.")]

@@ -2,40 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError, OptionError, some_of
-from paxcast.core.forecast import Forecast, check_level
+from paxcast.core.result import Result, check_level
 from paxcast.forecasting.annual_backtest import replay, score_annual, yearly_errors
+from paxcast.forecasting.spec import ModelSpec
+from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.design import design_factors, with_design_figures
-from paxcast.models.annual.fitted import MODELS, FittedAnnual, model_named, require_history
+from paxcast.models.annual.fitted import FittedAnnual, require_history
 from paxcast.models.annual.panel import FEWEST_YEARS, Panel
 from paxcast.models.annual.scenarios import scenario_indicators
+from paxcast.models.registry import ANNUAL_MODELS
 
 USUAL_HORIZON = 5
 LONGEST_HORIZON = 50
 _CHECKED_HORIZON = 20
 
 
-def fit_annual(history: pl.DataFrame, *, model: str | None = None) -> FittedAnnual:
-    """A model that `forecast_annual` takes in place of a name, and that `state()` turns into plain data."""
-    panel = Panel.from_table(history)
-    return FittedAnnual.fit(model or "default", panel, panel.last_year)
-
-
 def forecast_annual(
     history: pl.DataFrame,
     *,
     horizon: int | None = None,
-    model: str | FittedAnnual | None = None,
+    model: str | ModelSpec | FittedAnnual = "default",
     level: float = 90,
     scenario: pl.DataFrame | None = None,
     only: Sequence[str] = (),
     counts: pl.DataFrame | None = None,
-) -> Forecast:
+) -> Result:
     """The years after the history, under each scenario. The horizon is the scenario's, or else five years."""
     level, panel = check_level(level), Panel.from_table(history)
     cutoff = panel.last_year
@@ -46,7 +43,8 @@ def forecast_annual(
     if isinstance(model, FittedAnnual):
         fitted = _matching(model, panel, hubs)
     else:
-        fitted = FittedAnnual.fit(model or "default", _needed(panel, [model or "default"], hubs), cutoff)
+        spec = ModelSpec(model) if isinstance(model, str) else model
+        fitted = FittedAnnual.fit(spec.name, _needed(panel, [spec.annual()], hubs), cutoff, spec.annual())
     past = fitted.past
 
     # Rows of the history that have indicators but no passengers yet are the user's own outlook.
@@ -71,7 +69,7 @@ def forecast_annual(
         for name, given in scenarios.items()
     ).filter(pl.col("step") <= horizon, pl.col("hub").is_in(hubs))
     details = _details(panel, [fitted], hubs)
-    result = Forecast("annual", table, level, notes + _discount_notes(details), details)
+    result = Result("annual", table, level, notes + _discount_notes(details), details)
     if counts is not None:
         result.details["design"] = factors = design_factors(counts, hubs, panel.hubs)
         result.table = with_design_figures(result.table, factors)
@@ -86,20 +84,21 @@ def backtest_annual(
     end: int | None = None,
     horizon: int | None = None,
     stride: int | None = None,
-    models: Sequence[str] = (),
+    models: Sequence[str] | Mapping[str, ModelSpec] = (),
     level: float = 90,
     known_indicators: bool = False,
     only: Sequence[str] = (),
-) -> Forecast:
+) -> Result:
     """Forecast the years from `start` up to but not including `end`, `horizon` years at a time.
 
     By default the last five years are held back, and the default model stands beside the three baselines.
     """
     level, panel = check_level(level), Panel.from_table(history)
-    names = list(dict.fromkeys(models)) or [name for name in MODELS if name != "random-forest"]
+    names = models or [name for name in ANNUAL_MODELS if name != "random-forest"]
+    kinds = {name: (names[name] if isinstance(names, Mapping) else ModelSpec(name)).annual() for name in names}
     spans = _spans(panel, start, end, horizon, stride)
     hubs, notes = _hubs_to_show(panel.until(spans[-1][0]), only)
-    rows, fitted = replay(_needed(panel, names, hubs), names, spans, level, known_indicators)
+    rows, fitted = replay(_needed(panel, kinds.values(), hubs), kinds, spans, level, known_indicators)
     if panel.names:
         notes.append(
             "The test years' indicators were taken as known."
@@ -107,9 +106,7 @@ def backtest_annual(
             else "Indicators were projected from the years before each cutoff. --known-indicators uses the true ones."
         )
     details = _details(panel, fitted, hubs)
-    result = Forecast(
-        "annual", rows.filter(pl.col("hub").is_in(hubs)), level, notes + _discount_notes(details), details
-    )
+    result = Result("annual", rows.filter(pl.col("hub").is_in(hubs)), level, notes + _discount_notes(details), details)
     if not result.table["actual"].count():
         raise DataError("There are no passenger figures to score in the test years. Change --from, --to or --only.")
     result.scores = score_annual(result.table)
@@ -171,9 +168,8 @@ def _hubs_to_show(past: Panel, only: Sequence[str]) -> tuple[list[str], list[str
     return past.take(~short).hubs, notes
 
 
-def _needed(panel: Panel, models: Sequence[str], hubs: list[str]) -> Panel:
+def _needed(panel: Panel, kinds: Iterable[type[AnnualModel]], hubs: list[str]) -> Panel:
     """Only the hubs asked for, where no model learns one hub from another."""
-    kinds = [model_named(name) for name in models]
     return panel if any(kind.pools_hubs for kind in kinds) else panel.take(np.isin(panel.hubs, hubs))
 
 

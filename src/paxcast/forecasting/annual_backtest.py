@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from paxcast.forecasting.metrics import score
+from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.fitted import FittedAnnual
 from paxcast.models.annual.panel import Panel
 
@@ -15,16 +16,21 @@ BASELINE = "last-year"
 
 
 def replay(
-    panel: Panel, models: Sequence[str], spans: Sequence[tuple[int, int]], level: float, known_indicators: bool
+    panel: Panel,
+    models: Mapping[str, type[AnnualModel]],
+    spans: Sequence[tuple[int, int]],
+    level: float,
+    known_indicators: bool,
 ) -> tuple[pl.DataFrame, list[FittedAnnual]]:
     """Forecasts beside what happened, for each (cutoff, horizon), and the models of the last cutoff."""
     parts, fitted = [], {}
     for cutoff, horizon in spans:
-        fitted = {name: FittedAnnual.fit(name, panel, cutoff) for name in dict.fromkeys([*models, BASELINE])}
-        given = panel.take(np.isin(panel.hubs, fitted[BASELINE].past.hubs)).indicators_after(cutoff, horizon)
+        fitted = {name: FittedAnnual.fit(name, panel, cutoff, kind) for name, kind in models.items()}
+        plain = FittedAnnual.fit(BASELINE, panel, cutoff)
+        given = panel.take(np.isin(panel.hubs, plain.past.hubs)).indicators_after(cutoff, horizon)
         if not known_indicators:
             given = np.full_like(given, np.nan)
-        baseline = fitted[BASELINE].forecast(given, level)["median"]
+        baseline = plain.forecast(given, level)["median"]
         parts += [fitted[name].forecast(given, level).with_columns(baseline=baseline) for name in models]
     actual = panel.table().rename({"passengers": "actual"})
     rows = pl.concat(parts).join(actual, on=["hub", "year"], how="left", maintain_order="left")

@@ -2,46 +2,130 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from time import perf_counter
 
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY, stamps
+from paxcast.core.clock import DAY, stamp, stamps
+from paxcast.core.errors import DataError, OptionError
 from paxcast.core.past import Past
-from paxcast.core.steps import Steps
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.core.result import Result
+from paxcast.core.spans import parse_span
+from paxcast.core.steps import Steps, cutoffs_between, max_steps_of, steps_from
+from paxcast.data.load import City, When, parse_when
+from paxcast.data.sources import Tables
+from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.horizon import Length, parse_horizon
+from paxcast.forecasting.leaderboard import leaderboard
 from paxcast.forecasting.metrics import score
-from paxcast.forecasting.rows import to_rows
-from paxcast.models.arrays import zeroed
-from paxcast.models.baselines import UsualDay
+from paxcast.forecasting.rows import check_size, chosen_series, rows_to_score
 
 BASELINE = "usual-day"
 
 
 @dataclass
+class Plan:
+    city: City
+    steps: Steps
+    max_steps: int
+    refits: np.ndarray
+    """The times at which to fit."""
+    chosen: np.ndarray
+
+
+@dataclass
 class Trial:
+    plan: Plan
     rows: pl.DataFrame
-    forecaster: Forecaster
+    model: CalibratedModel
     """As last fitted."""
     seconds: float
 
 
-def replay(
-    past: Past, fit: Callable[[Past], Forecaster], steps: Steps, refits: np.ndarray, level: float, chosen: np.ndarray
-) -> Trial:
-    """Fit at each of the `refits`, on what was known then, and forecast from the cutoffs up to the next."""
-    started, parts = perf_counter(), []
-    period = np.searchsorted(refits, steps.cutoff, "right") - 1
+def usual_start(tables: Tables) -> When:
+    """The last fifth of the days is held back: at most four weeks, or a year of daily counts."""
+    times = tables.counts["time"].unique()
+    days = times.dt.date().unique().sort()
+    if len(days) < 2:
+        raise DataError("A backtest needs at least two days of counts: one to learn from, and one to test on.")
+    most = 364 if len(times) == len(days) or tables.width == DAY else 28
+    return days[-int(np.clip(len(days) // 5, 1, most))]
+
+
+def plan_backtest(
+    city: City,
+    only: Sequence[str],
+    start: When,
+    end: When | None,
+    horizon: Length | None,
+    stride: Length | None,
+    refit: Length | None,
+) -> Plan:
+    past = city.past
+    clock, days = past.clock, past.days_with_counts
+    first = int(clock.ceil(parse_when(start, "--from", clock.day_starts)))
+    last = past.cutoff if end is None else min(past.cutoff, parse_when(end, "--to", clock.day_starts))
+    if not len(days) or not clock.start_of(days[0] + 1) <= first < past.cutoff:
+        begins = clock.date(days[0] if len(days) else 0)
+        raise OptionError(
+            f"--from {start} is outside the data, which runs from {begins} to {stamp(past.cutoff)}. "
+            "Give a time inside it, with at least one day before it to learn from."
+        )
+    if last <= first:
+        raise OptionError(
+            f"--to {end} is not after --from {start}. --to is exclusive: give the day after the last one."
+        )
+    span = parse_horizon(horizon or (timedelta(days=7) if clock.daily else max(1, 60 // clock.width)), clock)
+    cutoffs = cutoffs_between(clock, first, last, span if stride is None else parse_span(stride, "--stride"))
+    check_size(past, len(cutoffs) * max_steps_of(clock, span))
+    steps = steps_from(clock, cutoffs, span) if len(cutoffs) else None
+    if steps is None or not (steps.time < last).any():
+        raise OptionError(
+            f"There is no service to forecast from {stamp(first)} to {stamp(last)}. Widen --from and --to."
+        )
+    later = () if refit is None else cutoffs_between(clock, first, last, parse_span(refit, "--refit"))[1:]
+    return Plan(
+        city, steps[steps.time < last], max_steps_of(clock, span), np.array([first, *later]), chosen_series(past, only)
+    )
+
+
+def replay(plan: Plan, fit: Callable[[Past, int], CalibratedModel], label: str, level: float) -> Trial:
+    """Fit at each of the plan's times, on what was known then, and forecast from the cutoffs up to the next."""
+    started, parts, past = perf_counter(), [], plan.city.past
+    period = np.searchsorted(plan.refits, plan.steps.cutoff, "right") - 1
     for index in np.unique(period):
-        forecaster, own = fit(past.until(int(refits[index]))), steps[period == index]
-        estimates = forecaster.forecast(past, own, level)
-        baseline = zeroed(UsualDay().predict(past.until(int(own.cutoff.max())), own))
-        columns = vars(estimates) | {"actual": past.counts.at(own.target), "baseline": baseline}
-        parts.append(to_rows(past, own, forecaster.name, columns, chosen))
-    return Trial(pl.concat(parts), forecaster, perf_counter() - started)
+        model = replace(fit(past.until(int(plan.refits[index])), plan.max_steps), name=label)
+        parts.append(rows_to_score(model, past, plan.steps[period == index], level, plan.chosen))
+    return Trial(plan, pl.concat(parts), model, perf_counter() - started)
+
+
+def compare(trials: list[Trial], level: float) -> Result:
+    notes: list[str] = []
+    details: dict[str, list[pl.DataFrame]] = {}
+    for trial in trials:
+        model, past, steps = trial.model, trial.plan.city.past, trial.plan.steps
+        notes += trial.plan.city.notes + model.notes(past.until(int(trial.plan.refits[0])), steps)
+        for name, table in model.details(past.until(int(steps.cutoff.max())), steps, level).items():
+            details.setdefault(name, []).append(table.select(pl.lit(model.name).alias("model"), pl.all()))
+    rows = pl.concat([trial.rows for trial in trials])
+    if any(trial.plan is not trials[0].plan for trial in trials):
+        # Each has its own closures and hours, and all are to be scored on the same counts.
+        shared = pl.col("actual").count().over(*past.counts.keys.columns, "cutoff", "time") == len(trials)
+        rows = rows.with_columns(pl.when(shared).then("actual"))
+    if not rows["actual"].count():
+        raise DataError("The test period has no counts to score. Change --from, --to or --only.")
+    notes = [*dict.fromkeys(notes), f"Skill is the percent of the error of {BASELINE} that a model saves."]
+    tables = {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in details.items()}
+    result = Result("od" if past.counts.pairs else "stations", rows, level, notes, tables, past=past)
+    result.scores = scores(result.table, past, steps)
+    seconds = pl.DataFrame([(trial.model.name, trial.seconds) for trial in trials], ["model", "seconds"], orient="row")
+    overall = result.scores["overall"].join(seconds, on="model", maintain_order="left")
+    result.scores["overall"] = leaderboard(overall, result.table, past.clock.day_starts)
+    return result
 
 
 def scores(rows: pl.DataFrame, past: Past, steps: Steps) -> dict[str, pl.DataFrame]:
@@ -58,5 +142,5 @@ def scores(rows: pl.DataFrame, past: Past, steps: Steps) -> dict[str, pl.DataFra
         by["direction"] = pl.col("direction")
     for name, labels in groups.items():
         if name != "hours" or not past.clock.daily:
-            by[name] = pl.col("time").replace_strict(stamps(times), pl.Series(labels)).alias(name)
+            by[name] = pl.col("time").replace_strict(stamps(times), pl.Series(labels), default=None).alias(name)
     return {"overall": score(rows).sort("mae")} | {name: score(rows, group) for name, group in by.items()}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -14,7 +16,7 @@ from paxcast.data.context import service_times
 from paxcast.data.load import City
 from paxcast.data.options import Options
 from paxcast.data.read_keywords import read_options
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.baselines import UsualDay
 from paxcast.read import read_table
@@ -23,10 +25,9 @@ from paxcast.read import read_table
 def adjustments(source: Source, city: City, steps: Steps, options: Options) -> np.ndarray:
     """Factors by step and series. A slot that is partly covered gets that part, and factors that overlap multiply."""
     past = city.past
-    table = read_table(source, "adjust", read_options(options)).frame
-    noted = len(city.files.notes)
-    table = city.files.matched(table, "adjust", "station")
-    city.notes += city.files.notes[noted:]
+    read, files = read_table(source, "adjust", read_options(options)), replace(city.files, notes=[])
+    table = files.matched(read.frame, "adjust", "station")
+    city.notes += read.notes + files.notes
     start, end = service_times(table, past.clock)
     time, width = steps.time[:, None], past.clock.width
     covered = (np.minimum(end, time + width) - np.maximum(start, time)).clip(0) / width
@@ -43,7 +44,7 @@ def adjustments(source: Source, city: City, steps: Steps, options: Options) -> n
 
 
 def loads_ahead(
-    past: Past, forecaster: Forecaster, steps: Steps, mean: np.ndarray, train_capacity: float | None
+    past: Past, forecaster: CalibratedModel, steps: Steps, mean: np.ndarray, train_capacity: float | None
 ) -> tuple[dict[str, pl.DataFrame], list[str]]:
     """Passengers by section and transfers by interchange, for one OD forecast and the trips under way at its cutoff."""
     from paxcast.models.loads import section_loads
@@ -81,7 +82,7 @@ def loads_ahead(
     return tables, list(loads.notes)
 
 
-def _trips_beside(past: Past, forecaster: Forecaster, positions: np.ndarray) -> np.ndarray:
+def _trips_beside(past: Past, forecaster: CalibratedModel, positions: np.ndarray) -> np.ndarray:
     """Trips of slots outside the forecast: counted, or forecast, or known only by their origins' totals."""
     clock, size = past.clock, len(past.counts.stations)
     trips = zeroed(past.counts.at(positions))

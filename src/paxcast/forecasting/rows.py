@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import stamps
 from paxcast.core.errors import OptionError
-from paxcast.core.network import nearest_names
+from paxcast.core.names import nearest_names
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
+from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.models.arrays import zeroed
+from paxcast.models.baselines import UsualDay
 
 MOST_ROWS = 100_000_000
 
@@ -38,11 +40,19 @@ def to_rows(
     """One row for each chosen series and step. A station that is not listed has none until it has been counted."""
     series = np.flatnonzero(chosen)
     which, row = np.divmod(np.arange(len(series) * len(steps), dtype=np.uint32), np.uint32(len(steps)))
-    when = pl.DataFrame([stamps(steps.cutoff, "cutoff"), stamps(steps.time), pl.Series("step", steps.step, pl.Int32)])
     values = [pl.Series(name, array.T[series].ravel(), nan_to_null=True) for name, array in columns.items()]
-    table = past.counts.keys[series][which].hstack(when[row]).with_columns(pl.lit(model).alias("model"), *values)
+    table = (
+        past.counts.keys[series][which].hstack(steps.table()[row]).with_columns(pl.lit(model).alias("model"), *values)
+    )
     unheard_of = past.counts.by_series(steps.known[:, None] <= _first_counted(past))
     return table.filter(~unheard_of.T[series].ravel()) if unheard_of.any() else table
+
+
+def rows_to_score(model: CalibratedModel, past: Past, steps: Steps, level: float, chosen: np.ndarray) -> pl.DataFrame:
+    """With each row's `actual` count, where `past` has it, and the `baseline` that skill is measured against."""
+    baseline = zeroed(UsualDay().predict(past.until(int(steps.cutoff.max())), steps))
+    columns = vars(model.forecast(past, steps, level)) | {"actual": past.counts.at(steps.target), "baseline": baseline}
+    return to_rows(past, steps, model.name, columns, chosen)
 
 
 def _first_counted(past: Past) -> np.ndarray:

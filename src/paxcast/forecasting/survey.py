@@ -12,7 +12,7 @@ import polars as pl
 from paxcast.core.checks import likely_renames
 from paxcast.core.clock import stamps
 from paxcast.core.counts import Counts
-from paxcast.core.forecast import Job
+from paxcast.core.flags import Job
 from paxcast.core.past import Past
 from paxcast.models.arrays import divide, median, zeroed
 from paxcast.models.surroundings import PLACE_CLASSES, surroundings

@@ -6,13 +6,10 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
-
-import numpy as np
 
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
@@ -20,10 +17,10 @@ from paxcast.core.past import Past
 from paxcast.core.progress import tracked
 from paxcast.core.spans import Span, parse_span
 from paxcast.core.steps import Steps
-from paxcast.forecasting.backtest import Trial, replay
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.backtest import Plan, Trial, replay
 from paxcast.forecasting.horizon import Length
-from paxcast.forecasting.tuning import ModelSpec, Run, tune
+from paxcast.forecasting.spec import ModelSpec
+from paxcast.forecasting.tuning import Run, tune
 from paxcast.models.registry import MODELS
 from paxcast.models.settings import Settings, search_space
 from paxcast.records.workers import workers
@@ -54,31 +51,20 @@ class Trainer:
         self._budget = None if self.tune is None else _budget(self.tune)
         self._known = _read_settings(self.settings, may_be_absent=self.tune is not None)
 
-    def check_annual(self) -> None:
-        if (self.tune, self.settings, self.cluster) != (None, None, None):
-            raise OptionError("--tune, --settings and --cluster are not for yearly volumes. Leave them out.")
-
-    def fit(self, name: str, past: Past, max_steps: int, steps: Steps | None = None) -> Forecaster:
-        """`steps` are those that it will be asked for, where they are known."""
+    def prepared(self, spec: ModelSpec, past: Past, max_steps: int, steps: Steps | None = None) -> ModelSpec:
+        """With its given or tuned settings. `steps` are those that it will be asked for, where they are known."""
         with self._runner() as run:
-            [spec] = self._specs([name], past, max_steps, steps, run)
-        return spec.fit(past, max_steps)
+            return self._specs([spec], past, max_steps, steps, run)[0]
 
-    def replay(
-        self,
-        names: list[str],
-        past: Past,
-        steps: Steps,
-        max_steps: int,
-        refits: np.ndarray,
-        level: float,
-        chosen: np.ndarray,
-    ) -> list[Trial]:
-        """A backtest of each model. Tuning sees only what precedes the first fit."""
+    def replay(self, specs: dict[str, ModelSpec], plan: Plan, level: float) -> list[Trial]:
+        """A backtest of each model, by label. Tuning sees only what precedes the first fit."""
         with self._runner() as run:
-            specs = self._specs(names, past.until(int(refits[0])), max_steps, steps, run)
-            tasks = [(past, partial(spec.fit, max_steps=max_steps), steps, refits, level, chosen) for spec in specs]
-            return run("Models", replay, tasks)
+            ready = self._specs(
+                [*specs.values()], plan.city.past.until(int(plan.refits[0])), plan.max_steps, plan.steps, run
+            )
+            return run(
+                "Models", replay, [(plan, spec.fit, label, level) for label, spec in zip(specs, ready, strict=True)]
+            )
 
     @contextmanager
     def _runner(self) -> Iterator[Run]:
@@ -88,8 +74,11 @@ class Trainer:
             with workers(self.cluster, Path()) as run:
                 yield run
 
-    def _specs(self, names: list[str], past: Past, max_steps: int, steps: Steps | None, run: Run) -> list[ModelSpec]:
-        specs = [ModelSpec(name, dict(self._known.get(name, {}))) for name in names]
+    def _specs(
+        self, specs: list[ModelSpec], past: Past, max_steps: int, steps: Steps | None, run: Run
+    ) -> list[ModelSpec]:
+        names = [spec.name for spec in specs]
+        specs = [spec if spec.own else replace(spec, settings=dict(self._known.get(spec.name, {}))) for spec in specs]
         models = [spec.model(past) for spec in specs]
         for name, model in zip(names, models, strict=True):
             if (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from time import perf_counter
 from typing import Any
@@ -14,11 +14,9 @@ from paxcast.core.errors import DataError, import_extra
 from paxcast.core.past import Past
 from paxcast.core.spans import Span
 from paxcast.core.steps import Steps, sample_steps
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.spec import ModelSpec
 from paxcast.models.arrays import zeroed
-from paxcast.models.base import Model
-from paxcast.models.registry import make_model
-from paxcast.models.settings import RANGES, Settings, configure, search_space
+from paxcast.models.settings import RANGES, search_space
 
 Run = Callable[[str, Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
 FOLDS = 3
@@ -26,20 +24,6 @@ FEWEST_DAYS = 8
 TRIALS_AT_ONCE = 4
 """The same with or without a cluster, so that the result is too."""
 _FOLD_CELLS = 400_000
-
-
-@dataclass
-class ModelSpec:
-    """A model by name, with the settings that differ from its own."""
-
-    name: str
-    settings: Settings = field(default_factory=dict)
-
-    def model(self, past: Past) -> Model:
-        return configure(make_model(self.name, past.counts.pairs), self.name, self.settings)
-
-    def fit(self, past: Past, max_steps: int) -> Forecaster:
-        return Forecaster.fit(self.name, past, max_steps, self.model(past))
 
 
 @dataclass
@@ -87,7 +71,7 @@ def tune(spec: ModelSpec, past: Past, max_steps: int, budget: Span, run: Run) ->
     tried, errors = [spec], errors_of([spec])
     while count := min(TRIALS_AT_ONCE, _trials_left(budget, len(tried), perf_counter() - started)):
         trials = [study.ask(space) for _ in range(count)]
-        tried += [ModelSpec(spec.name, spec.settings | trial.params) for trial in trials]
+        tried += [replace(spec, settings=spec.settings | trial.params) for trial in trials]
         errors += errors_of(tried[-count:])
         for trial, error in zip(trials, errors[-count:], strict=True):
             study.tell(trial, error)

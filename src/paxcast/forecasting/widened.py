@@ -11,21 +11,11 @@ import polars as pl
 from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.data.later import places_of, series_of
+from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.models.arrays import divide
 from paxcast.models.base import Model
 from paxcast.models.baselines import UsualDay
-
-
-def places_of(names: Sequence[str], stations: Sequence[str]) -> np.ndarray:
-    return pl.Series(names, dtype=pl.Enum(stations)).to_physical().to_numpy().astype(np.int64)
-
-
-def series_of(names: Sequence[str], counts: Counts) -> np.ndarray:
-    """Where the series of a network of only those stations are among these."""
-    places = places_of(names, counts.stations)
-    outer = places if counts.pairs else np.arange(len(counts.directions))
-    return (outer[:, None] * len(counts.stations) + places).ravel()
 
 
 def narrowed(past: Past, names: Sequence[str]) -> Past:
@@ -70,7 +60,7 @@ def _inverse(places: np.ndarray, size: int) -> np.ndarray:
     return inverse
 
 
-def widened(forecaster: Forecaster, fitted: Sequence[str], stations: Sequence[str]) -> Forecaster:
+def widened(forecaster: CalibratedModel, fitted: Sequence[str], stations: Sequence[str]) -> CalibratedModel:
     """One that was `fitted` on some of the `stations`, for all of them."""
     complete = forecaster.complete
     if complete is not None:

@@ -12,7 +12,7 @@ from paxcast.core.clock import stamps
 from paxcast.core.past import Past
 from paxcast.core.progress import tracked
 from paxcast.core.steps import cutoffs_between, steps_from
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.metrics import METRICS
 from paxcast.models.arrays import divide
 
@@ -78,7 +78,7 @@ def _next_hours(past: Past, width: int, start: int, model: str) -> pl.DataFrame:
     counts = past.counts if width == past.clock.width else past.counts.widened(width)
     past, hour = Past(counts, past.context, counts.end), timedelta(hours=1)
     steps = steps_from(counts.clock, cutoffs_between(counts.clock, start, counts.end, hour), hour)
-    forecaster = Forecaster.fit(model, past.until(start), 60 // width)
+    forecaster = CalibratedModel.fit(model, past.until(start), 60 // width)
     forecast, actual = forecaster.forecast(past, steps, 90).median, counts.at(steps.target)
     row, series = np.nonzero(~np.isnan(actual))
     columns = {"series": series, "time": stamps(steps.time[row])}

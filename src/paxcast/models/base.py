@@ -15,8 +15,15 @@ from paxcast.core.steps import Steps
 class Model(ABC):
     """Gives one number for each step and series. Intervals, closures and new stations are added around it.
 
-    What `fit` learns is kept in attributes that are plain data: numbers, text, arrays, lists, dicts and dataclasses.
+    Subclass it with `fit` and `predict`, and give the class or an instance as a verb's `model`.
+
+    Attributes:
+        batch_cutoffs: Your own model is asked for one cutoff at a time, and so cannot see the future. Set this to be
+            asked for all of a backtest's at once, which is faster, when `paxcast.check_leaks` passes.
+        notes: What the model has to tell the user.
     """
+
+    batch_cutoffs: ClassVar[bool] = False
 
     hands_over: ClassVar[bool] = True
     """Whether new stations are forecast from like ones at first. If not, that fills only what the model leaves NaN."""

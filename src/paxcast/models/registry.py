@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from paxcast.core.errors import OptionError, import_extra
 
 if TYPE_CHECKING:
+    from paxcast.models.annual.base import AnnualModel
     from paxcast.models.base import Model
 
 
@@ -57,6 +58,21 @@ MODELS = {
     "chronos-2": Entry("Amazon's pretrained model. Slow.", "reference.chronos:Chronos", extra=("chronos", "chronos")),
 }
 
+ANNUAL_MODELS = {
+    "default": "annual.growth:Growth",
+    "random-forest": "annual.forest:RandomForest",
+    "triple-smoothing": "annual.baselines:TripleSmoothing",
+    "regression": "annual.baselines:Regression",
+    "last-year": "annual.baselines:LastYear",
+}
+"""For yearly volumes. Each class has its own `description`."""
+
+
+def annual_model(name: str) -> type[AnnualModel]:
+    if name not in ANNUAL_MODELS:
+        raise OptionError(f"--model {name} is not a model for annual data. Choose from {', '.join(ANNUAL_MODELS)}.")
+    return resolve_name(f"paxcast.models.{ANNUAL_MODELS[name]}")
+
 
 def make_model(name: str, pairs: bool, **settings: Any) -> Model:
     able = {known: path for known, entry in MODELS.items() if (path := entry.od if pairs else entry.stations)}
@@ -65,5 +81,4 @@ def make_model(name: str, pairs: bool, **settings: Any) -> Model:
         raise OptionError(f"There is no model {name!r} for {job}. Choose from: {', '.join(able)}.")
     if extra := MODELS[name].extra:
         import_extra(*extra, f"--model {name}")
-    module, _, kind = able[name].partition(":")
-    return getattr(importlib.import_module(f"paxcast.models.{module}"), kind)(**settings)
+    return resolve_name(f"paxcast.models.{able[name]}")(**settings)

@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from zoneinfo import available_timezones
 
 import polars as pl
 
-from paxcast.core.errors import DataError
+from paxcast.core.context_kinds import ADJUSTMENTS, CONTEXT_KINDS
+from paxcast.core.errors import DataError, some_of
 from paxcast.read.annual import by_year
 from paxcast.read.header import UNNAMED
 from paxcast.read.layout import NotRecognisedError, missing
@@ -28,18 +30,6 @@ from paxcast.read.times import (
 )
 from paxcast.read.values import as_text, mostly_numbers, refuse, with_numbers, without_totals
 
-# Kind -> the columns it needs, and those it may have.
-_COLUMNS = {
-    "stations": ("station", "name line lat lon opened closed alias land_use expected_daily capacity"),
-    "links": ("from_station to_station", "line minutes capacity"),
-    "events": ("station start", "end name kind attendance"),
-    "closures": ("station start", "end"),
-    "adjust": ("station start factor", "end"),
-    "calendar": ("date", "kind name opens closes"),
-    "places": ("lat lon", "category"),
-    "bus_stops": ("lat lon", ""),
-}
-_NUMBERS = ("lat", "lon", "expected_daily", "capacity", "minutes", "attendance", "factor")
 _OSM_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "railway", "landuse", "building")
 
 Read = tuple[pl.DataFrame, str]
@@ -60,14 +50,16 @@ def read_table(source: Source, kind: str, reading: ReadOptions | None = None) ->
             unrecognised.append(error)
             continue
         frames.append(frame)
-        notes.append(f"{sheet.label}: {kind.replace('_', ' ')} ({how}).")
+        # The note goes into reports that are mailed, so it leaves out the file's folders.
+        notes.append(f"{Path(sheet.label).name}: {kind.replace('_', ' ')} ({how}).")
     if not frames:
         raise unrecognised[0]
     return Table(pl.concat(frames, how="diagonal_relaxed"), notes[:1])
 
 
 def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
-    needed, optional = (names.split() for names in _COLUMNS[kind])
+    entry = CONTEXT_KINDS.get(kind, ADJUSTMENTS)
+    needed, optional = entry.needs, entry.takes
     found = match(sheet.columns, [*needed, *optional], reading.columns)
     if kind == "stations" and "station" not in found:
         # In a list of stations, a plain `name` or `id` can be nothing else.
@@ -80,7 +72,7 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
         if plain not in found:
             raise missing(sheet, plain)
     table = without_totals(sheet.load(), [found[needed[0]]])
-    numbers = [found[plain] for plain in _NUMBERS if plain in found]
+    numbers = [found[plain] for plain in entry.numbers if plain in found]
     table = with_numbers(sheet, table, numbers, reading)
     day = match([name for name in sheet.columns if name not in found.values()], ["date"], reading.columns)
     dated = [found[plain] for plain in ("start", "end", "date", "opened", "closed") if plain in found]
@@ -89,7 +81,7 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
     columns = {}
     for plain in (plain for plain in (*needed, *optional) if plain in found and plain not in ("start", "end")):
         name = found[plain]
-        if plain in _NUMBERS:
+        if plain in entry.numbers:
             columns[plain] = _within(sheet, table, name, plain)
         elif name in dated:
             columns[plain] = _dates(sheet, table, name, reading)
@@ -107,7 +99,10 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
     for plain in needed:
         if frame[plain].has_nulls():
             refuse(sheet, table, frame[plain].is_null(), found[plain], "which every row needs. Fill it in.")
-    return frame, ", ".join(name if name == plain else f"{plain}={name}" for plain, name in found.items())
+    how = ", ".join(name if name == plain else f"{plain}={name}" for plain, name in found.items())
+    used = {*found.values(), *day.values(), *((*_OSM_KEYS, "key", "value") if kind == "places" else ())}
+    unused = [name for name in sheet.columns if not {name, name.lower()} & used and not name.startswith(UNNAMED)]
+    return frame, how + f"; not used: {some_of(unused)}" * bool(unused)
 
 
 def _within(sheet: Sheet, table: pl.DataFrame, name: str, plain: str) -> pl.Series:
@@ -206,7 +201,7 @@ def _weather(sheet: Sheet, reading: ReadOptions) -> Read:
             columns[short if short and short not in columns else name] = values
     if not columns.keys() - {"time", "issued"}:
         raise DataError(f"{sheet.label} has times but no weather. Add columns such as temperature or precipitation.")
-    return pl.DataFrame(columns).drop_nulls("time"), f"{how}; measures: {len(others)}"
+    return pl.DataFrame(columns).drop_nulls("time"), f"{how}; measures: {some_of(others)}"
 
 
 def _traces(values: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 from paxcast.report import charts
 from paxcast.report.backtest import (
     MEASURES,
@@ -25,7 +25,7 @@ _RMSE = pl.col("oob_mse").sqrt().alias("rmse")
 _SHOWN_INDICATORS, _TOLD = 12, 5
 
 
-def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
+def annual_page(result: Result, title: str, subtitle: str) -> Page:
     hubs, findings = _largest_first(result), annual_findings(result)
     control = Control("hub", "Hub", hubs)
     explained = _indicators(result, hubs)
@@ -44,7 +44,7 @@ def annual_page(result: Forecast, title: str, subtitle: str) -> Page:
     return Page(title, subtitle, [leaderboard, _errors(result), coverage, *sections], findings, figures)
 
 
-def annual_findings(result: Forecast) -> list[Finding]:
+def annual_findings(result: Result) -> list[Finding]:
     if not result.scores:
         return _growth(result, _largest_first(result))
     best = result.scores["overall"].row(0, named=True)
@@ -54,7 +54,7 @@ def annual_findings(result: Forecast) -> list[Finding]:
     return found
 
 
-def _largest_first(result: Forecast) -> list[str]:
+def _largest_first(result: Result) -> list[str]:
     sizes = result.table.group_by(pl.col("hub").cast(pl.String)).agg(pl.col("median").mean())
     return sizes.sort("median", "hub", descending=[True, False])["hub"].to_list()
 
@@ -67,7 +67,7 @@ def history_line(history: pl.DataFrame, hubs: list[str]) -> Spec:
     return line(own["year"], own["passengers"], "Counted", INK, width=1.4, mode="lines+markers", marker={"size": 4})
 
 
-def _fan(result: Forecast, hubs: list[str]) -> Chart:
+def _fan(result: Result, hubs: list[str]) -> Chart:
     table, key = result.table, "model" if result.scores else "scenario"
     names = result.scores["overall"]["model"] if result.scores else table[key].unique(maintain_order=True)
     if result.scores:
@@ -93,7 +93,7 @@ def _fan(result: Forecast, hubs: list[str]) -> Chart:
     return Chart("", traces, axes(charts.titled("Year", tickformat="d"), VOLUME), height=400)
 
 
-def _growth(result: Forecast, hubs: list[str]) -> list[Finding]:
+def _growth(result: Result, hubs: list[str]) -> list[Finding]:
     counted = result.details["history"].filter(pl.col("passengers") > 0).sort("year").group_by("hub").last()
     last = result.table.filter(pl.col("year") == pl.col("year").max()).join(counted, on="hub", suffix="_counted")
     last = last.with_columns(pl.col("hub").cast(pl.Enum(hubs))).sort("hub", maintain_order=True)
@@ -109,7 +109,7 @@ def _growth(result: Forecast, hubs: list[str]) -> list[Finding]:
     return found
 
 
-def _figures(result: Forecast, hubs: list[str]) -> Section:
+def _figures(result: Result, hubs: list[str]) -> Section:
     table = result.table.drop("base_year", "step", "model", "mean").rename({"median": "passengers"})
     note = "The last year. --out writes them all." * (len(table) > 60)
     if note:
@@ -118,7 +118,7 @@ def _figures(result: Forecast, hubs: list[str]) -> Section:
     return Section("figures", "Figures", [Table("", table, note)])
 
 
-def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
+def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
     blocks: list[Chart | Table] = []
     details = {name: table for name, table in result.details.items() if len(table)}
     tables = details["importance"].group_by("model", maintain_order=True) if "importance" in details else ()
@@ -150,7 +150,7 @@ def _indicators(result: Forecast, hubs: list[str]) -> list[Chart | Table]:
     return blocks
 
 
-def _errors(result: Forecast) -> Section:
+def _errors(result: Result) -> Section:
     errors, models = result.details["errors"], result.scores["overall"]["model"]
     boxes = [
         {"type": "box", "y": errors.filter(model=model)["error"].to_numpy(), "name": model}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 from paxcast.forecasting.backtest import BASELINE
 from paxcast.forecasting.metrics import score
 from paxcast.report import charts
@@ -28,7 +28,7 @@ _NOISE = " Gap is the MAE above the best model's, and noise its 95% margin."
 _SHOWN_STATIONS, _SHOWN_FEATURES = 40, 15
 
 
-def backtest_page(result: Forecast, title: str, subtitle: str) -> Page:
+def backtest_page(result: Result, title: str, subtitle: str) -> Page:
     overall = result.scores["overall"]
     best = overall.row(0, named=True)
     rows = result.table.filter(model=best["model"])
@@ -53,7 +53,7 @@ def score_figures(best: dict[str, Any], level: float) -> list[Figure]:
     return [Figure(f"{best[name]:z.1f}%", label) for name, label in labels.items() if best[name] is not None]
 
 
-def winner(result: Forecast) -> str:
+def winner(result: Result) -> str:
     models = result.scores["overall"]["model"]
     return f"The {models[0]} model" + f" did best of {len(models)}" * (len(models) > 1)
 
@@ -65,7 +65,7 @@ def interval_verdict(coverage: float, level: float) -> Finding:
     return Finding("The intervals were cautious" if coverage > level + 5 else "The intervals held", text)
 
 
-def backtest_findings(result: Forecast) -> list[Finding]:
+def backtest_findings(result: Result) -> list[Finding]:
     best = result.scores["overall"].row(0, named=True)
     misses = _worst_misses(result, result.table.filter(model=best["model"]))
     text = f"It missed by {best['mae']:,.1f} passengers a slot on average"
@@ -110,7 +110,7 @@ def whole_axis(title: str, values: pl.Series) -> Spec:
     return charts.titled(title, tickformat="d", **({"dtick": 1} if values.n_unique() <= 10 else {}))
 
 
-def _errors(result: Forecast) -> Section:
+def _errors(result: Result) -> Section:
     assert result.past is not None
     clock, models, measures = result.past.clock, result.scores["overall"]["model"], ("mae", "wmape", "bias")
     unit = charts.titled(Pick([f"MAE, passengers {per(clock.width)}", "WMAPE, %", "Bias, %"], "error"))
@@ -146,7 +146,7 @@ def _errors(result: Forecast) -> Section:
     return Section("errors", "Errors", blocks, [Control("error", "Measure", ["MAE", "WMAPE", "Bias"], "buttons")])
 
 
-def coverage_charts(result: Forecast, groups: dict[str, str]) -> list[Chart | Table]:
+def coverage_charts(result: Result, groups: dict[str, str]) -> list[Chart | Table]:
     blocks: list[Chart | Table] = []
     for group, label in groups.items():
         table = result.scores[group]
@@ -159,7 +159,7 @@ def coverage_charts(result: Forecast, groups: dict[str, str]) -> list[Chart | Ta
     return blocks
 
 
-def _beside_counts(result: Forecast, rows: pl.DataFrame, model: str) -> list[Section]:
+def _beside_counts(result: Result, rows: pl.DataFrame, model: str) -> list[Section]:
     """Each slot's latest forecast."""
     latest = pl.col("cutoff") == pl.col("cutoff").max().over("time")
     rows = rows.filter(latest)
@@ -189,7 +189,7 @@ def _beside_counts(result: Forecast, rows: pl.DataFrame, model: str) -> list[Sec
     ]
 
 
-def _worst_misses(result: Forecast, rows: pl.DataFrame) -> pl.DataFrame:
+def _worst_misses(result: Result, rows: pl.DataFrame) -> pl.DataFrame:
     assert result.past is not None
     keys = ["origin", "destination"] if result.job == "od" else ["station", "direction"]
     day = (pl.col("time") - pl.duration(minutes=result.past.clock.day_starts)).dt.date()
@@ -205,7 +205,7 @@ def _worst_misses(result: Forecast, rows: pl.DataFrame) -> pl.DataFrame:
     ).rename({"actual": "counted", "median": "forecast"})
 
 
-def _importance(result: Forecast) -> list[Section]:
+def _importance(result: Result) -> list[Section]:
     if "importance" not in result.details:
         return []
     table, blocks = result.details["importance"], []

@@ -2,38 +2,48 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Sequence
 from contextlib import ExitStack
+from fnmatch import fnmatch
 from pathlib import Path
 
 import polars as pl
 
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
+from paxcast.records.store import OUTPUTS, is_ingested
 
 FORMATS = (".parquet", ".csv", ".xlsx")
+TABLES = (*FORMATS, ".tsv", ".txt", ".gz", ".pq", ".xlsm", ".xls", ".ods", ".zip")
 BESIDE = ("totals", "loads", "transfers", "new_stations", "borrowed")
 """The details that are written beside a Parquet or CSV file, as `NAME.totals.csv` and so on."""
 
 
-def check_out(out: str | Path | None, data: object, flag: str = "--out", formats: tuple[str, ...] = FORMATS) -> None:
+def check_outputs(out: str | Path | None, report: str | Path | None, inputs: Sequence[Path] = ()) -> None:
     """Before any work is done."""
-    if out is None:
-        return
-    path = Path(out).expanduser()
-    if path.suffix.lower() not in formats or path.is_dir():
-        raise OptionError(f"{flag} {out} must be a file that ends in {', '.join(formats)}.")
-    sources = data if isinstance(data, list | tuple) else [data]
-    if any(isinstance(source, str | os.PathLike) and Path(source).resolve() == path.resolve() for source in sources):
-        raise OptionError(f"{flag} {out} is the data itself. Choose another name.")
+    for flag, given, formats in (("--out", out, FORMATS), ("--report", report, (".html", ".htm"))):
+        if given is not None:
+            path = Path(given).expanduser()
+            if path.suffix.lower() not in formats or path.is_dir():
+                raise OptionError(f"{flag} {given} must be a file that ends in {', '.join(formats)}.")
+            for target in (path, *(path.with_suffix(f".{name}{path.suffix}") for name in BESIDE)):
+                refuse_input(target, inputs, f"{flag} {given}")
 
 
-def check_report(report: str | Path | None, data: object) -> None:
-    check_out(report, data, "--report", (".html", ".htm"))
+def refuse_input(path: Path, inputs: Sequence[Path], flag: str) -> None:
+    """`inputs` are files, folders and patterns."""
+    for source in inputs if path.exists() else ():
+        if source.is_dir():
+            read = path.name in OUTPUTS if is_ingested(source) else path.suffix.lower() in TABLES
+            read = read and path.resolve().is_relative_to(source.resolve())
+        else:
+            read = path.samefile(source) if source.exists() else fnmatch(str(path.absolute()), str(source))
+        if read:
+            raise OptionError(f"{flag} would overwrite {path.name}, which is the data itself. Choose another name.")
 
 
-def write_forecast(result: Forecast, path: Path) -> None:
+def write_forecast(result: Result, path: Path) -> None:
     path = path.expanduser()
     if path.suffix.lower() == ".xlsx":
         from paxcast.report.pages import findings_of

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, ServiceClock, moments, stamps
-from paxcast.core.forecast import Forecast
 from paxcast.core.past import Past
+from paxcast.core.result import Result
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.profile import Profile
@@ -116,14 +116,14 @@ class Stations:
 class Ahead:
     """One forecast by station: `grids[column]` is [direction, station, time]. OD is summed at both ends."""
 
-    result: Forecast
+    result: Result
     past: Past
     stations: Stations
     times: np.ndarray
     grids: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, result: Forecast, columns: Sequence[str], rows: pl.DataFrame | None = None) -> Ahead:
+    def of(cls, result: Result, columns: Sequence[str], rows: pl.DataFrame | None = None) -> Ahead:
         past, rows = result.past, result.table if rows is None else rows
         assert past is not None
         times, size = np.sort(moments(rows["time"].unique())), len(past.counts.stations)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 from paxcast.report import unusual
 from paxcast.report.annual import annual_findings, annual_page
 from paxcast.report.backtest import backtest_findings, backtest_page
@@ -23,18 +23,18 @@ from paxcast.report.words import about, per, slot_names
 _SUBJECTS = {"stations": "Station", "od": "Origin-destination", "annual": "Annual"}
 
 
-def write_report(result: Forecast, path: str | Path, title: str | None = None, simulated: bool = False) -> None:
+def write_report(result: Result, path: str | Path, title: str | None = None, simulated: bool = False) -> None:
     result.files.append(page_of(result, title, simulated).write(path))
 
 
-def page_of(result: Forecast, title: str | None = None, simulated: bool = False) -> Page:
+def page_of(result: Result, title: str | None = None, simulated: bool = False) -> Page:
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
     page = make(result, title, headline(result)) if len(result.table) else Page(title, "It has no rows.", [])
     return replace(page, notes=list(dict.fromkeys([*result.notes, *page.notes])), simulated=simulated)
 
 
-def findings_of(result: Forecast) -> list[Finding]:
+def findings_of(result: Result) -> list[Finding]:
     """What the page says first, in words."""
     if result.table.is_empty():
         return []
@@ -43,7 +43,7 @@ def findings_of(result: Forecast) -> list[Finding]:
     return backtest_findings(result) if result.scores else unusual.findings(result)
 
 
-def _forecast_page(result: Forecast, title: str, subtitle: str) -> Page:
+def _forecast_page(result: Result, title: str, subtitle: str) -> Page:
     # The bounds of pairs do not add up to a station's.
     ahead = Ahead.of(result, [*unusual.COLUMNS, *(() if result.job == "od" else ("median", "lower", "upper"))])
     findings = unusual.findings_ahead(ahead)

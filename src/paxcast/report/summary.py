@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 
 _SHOWN = 12
 _HEADS = {
@@ -23,7 +23,7 @@ _HEADS = {
 _SERIES = {"stations": ["station", "direction"], "od": ["origin", "destination"], "annual": ["hub"]}
 
 
-def headline(result: Forecast) -> str:
+def headline(result: Result) -> str:
     table, when = result.table, "year" if result.job == "annual" else "time"
     first, last = (str(end)[:16] for end in table.select(first=pl.col(when).min(), last=pl.col(when).max()).row(0))
     if result.past is not None and result.past.clock.daily:
@@ -34,7 +34,7 @@ def headline(result: Forecast) -> str:
     return f"{verb} of {many:,} {noun}{'s' * (many != 1)}, {first} to {last}, with {result.level:g}% intervals."
 
 
-def key_tables(result: Forecast) -> dict[str, pl.DataFrame]:
+def key_tables(result: Result) -> dict[str, pl.DataFrame]:
     """The few tables that answer the first questions, under their titles."""
     if result.scores:
         tables = {"Overall": result.scores["overall"]}
@@ -88,7 +88,7 @@ def _some_years(table: pl.DataFrame) -> pl.DataFrame:
     return table if len(table) <= 2 * _SHOWN else table.filter((step == 1) | (step % 5 == 0) | (step == step.max()))
 
 
-def as_text(result: Forecast) -> str:
+def as_text(result: Result) -> str:
     parts = ["\n".join(result.notes), headline(result)]
     parts += [f"{title}\n{text_table(table)}" for title, table in key_tables(result).items()]
     if result.files:
@@ -98,7 +98,7 @@ def as_text(result: Forecast) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def as_json(result: Forecast) -> str:
+def as_json(result: Result) -> str:
     def records(table: pl.DataFrame) -> Any:
         return json.loads(table.write_json())
 

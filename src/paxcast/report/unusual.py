@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, stamp
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 from paxcast.models.arrays import divide, zeroed
 from paxcast.report.grids import Ahead
 from paxcast.report.page import Finding
@@ -20,7 +20,7 @@ _LEAST_OF_DAY, _FEWEST = 0.02, 50
 _MOST_DAYS, _MOST_STATIONS = 3, 5
 
 
-def findings(result: Forecast) -> list[Finding]:
+def findings(result: Result) -> list[Finding]:
     """For a forecast of stations or OD."""
     return findings_ahead(Ahead.of(result, COLUMNS))
 
@@ -193,7 +193,7 @@ def _openings(ahead: Ahead, new: np.ndarray) -> list[Finding]:
     return [Finding(counted(len(names), "new station"), text)]
 
 
-def _over_capacity(result: Forecast) -> list[Finding]:
+def _over_capacity(result: Result) -> list[Finding]:
     loads = result.details.get("loads")
     if loads is None or "load_factor" not in loads.columns:
         return []

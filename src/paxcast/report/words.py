@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, stamps
+from paxcast.core.errors import some_of
 from paxcast.core.spans import spell
 
 FLOWS = {"inflow": "entries", "outflow": "exits"}
@@ -42,7 +43,7 @@ def counted(number: int, noun: str) -> str:
 
 def some(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most} more"
+        return some_of(names, most)
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

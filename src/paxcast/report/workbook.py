@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from paxcast.core.errors import OptionError
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
 from paxcast.report.page import Finding
 from paxcast.report.summary import headline
 from paxcast.report.words import FLOWS
@@ -31,7 +31,7 @@ _MEANINGS = {
 }
 
 
-def write_workbook(result: Forecast, findings: list[Finding], path: Path) -> None:
+def write_workbook(result: Result, findings: list[Finding], path: Path) -> None:
     import xlsxwriter
 
     if len(result.table) > SHEET_ROWS:
@@ -58,7 +58,7 @@ def write_workbook(result: Forecast, findings: list[Finding], path: Path) -> Non
         raise error.args[0] from error
 
 
-def _grids(result: Forecast) -> dict[str, tuple[pl.DataFrame, int]]:
+def _grids(result: Result) -> dict[str, tuple[pl.DataFrame, int]]:
     """Expected passengers with a column for each station, each with its number of label columns."""
     if result.scores:
         return {}
@@ -109,7 +109,7 @@ class _Sheets:
             sheet.conditional_format(1, shaded_from, table.height, table.width - 1, shade)
         sheet.autofilter(0, 0, table.height, (shaded_from or table.width) - 1)
 
-    def summary(self, result: Forecast, findings: list[Finding], remarks: list[str]) -> None:
+    def summary(self, result: Result, findings: list[Finding], remarks: list[str]) -> None:
         sheet = self.book.add_worksheet("summary")
         sheet.hide_gridlines(2)
         sheet.set_column(0, 0, 44)

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from paxcast.core.clock import DAY, moment, stamp
 from paxcast.core.errors import PaxcastError
-from paxcast.core.network import nearest_names
+from paxcast.core.names import nearest_names
 from paxcast.data.load import parse_when
 from paxcast.service import pages
 from paxcast.service.alerts import listed

@@ -13,10 +13,9 @@ import polars as pl
 
 from paxcast.core.clock import moments
 from paxcast.core.errors import DataError
-from paxcast.core.network import nearest_names
+from paxcast.core.names import nearest_names, respelled
 from paxcast.core.past import Past
 from paxcast.core.tabulate import count_columns, name_columns
-from paxcast.data.context import ContextFiles
 from paxcast.read import ReadOptions
 from paxcast.read.counts import read_counts
 from paxcast.read.data import recognise
@@ -143,9 +142,7 @@ class BatchReader:
         table = table.with_columns(names)
         written = pl.concat(table[column] for column in columns).unique().drop_nulls()
         if len(odd := written.filter(~written.is_in(stations)).head(2 * len(stations) + 100)):
-            spelled = ContextFiles({}, stations, self.aliases).matched(
-                odd.to_frame("station"), "", "station", keep=True
-            )
+            spelled = respelled(odd.to_frame("station"), ["station"], stations, self.aliases)
             table = table.with_columns(names.replace(odd, spelled["station"]))
         unknown = table.select(pl.any_horizontal((~names.is_in(stations)).fill_null(False))).to_series()
         return table, unknown.to_numpy().copy()

@@ -17,13 +17,13 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, minutes, moment, moments, stamp
+from paxcast.data.later import LONGEST_GAP
 from paxcast.records import format_1
 from paxcast.records.key import key_check
 from paxcast.records.records import Records
 from paxcast.service.batches import Batch, BatchReader
 from paxcast.service.cards import Cards
 from paxcast.service.store import Store, packed
-from paxcast.storage.model_file import LONGEST_GAP
 
 QUORUM = 1 / 3
 """The clock stands at the time that this share of the reporting stations has reached."""

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from paxcast.core.clock import stamp
-from paxcast.core.errors import DataError
 from paxcast.core.past import Past
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.spec import ModelSpec
 from paxcast.service import alerts
+from paxcast.service.background import Background
 from paxcast.service.feed import Feed
 from paxcast.service.issued import Issued
-from paxcast.service.refit import Fitted, Refit, dumped, loaded
+from paxcast.service.refit import Fitted, challenge_each
 from paxcast.service.snapshot import Snapshot, take_snapshot
 from paxcast.service.timeline import Timeline
 from paxcast.service.webhook import Webhook
+from paxcast.storage.cache import dump_fit, load_fit
 
 REVISION_SECONDS = 5
 """Late counts revise the forecasts this often at most."""
@@ -28,8 +29,8 @@ log = logging.getLogger("paxcast")
 
 @dataclass(frozen=True)
 class Settings:
-    models: dict[str, str | Fitted]
-    """By job: the name of a model to fit, or a saved one."""
+    models: dict[str, ModelSpec | Fitted]
+    """By job: a model to fit, or a saved one."""
     signature: str
     """A model in the store is used again if it was made under the same."""
     max_steps: int
@@ -47,7 +48,7 @@ class Live:
         self.last_refit: dict[str, str] = self.store.get("refit", {})
         self._turn, self._wake, self._stop = threading.RLock(), threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
-        self._refit: Refit | None = None
+        self._refit: Background | None = None
         self._pasts = _by_job(timeline.advance(*feed.take_changes()))
         self.models = {job: self._model(job, past) for job, past in self._pasts.items()}
         self.issued = {job: Issued(self.store, job, past) for job, past in self._pasts.items()}
@@ -58,21 +59,24 @@ class Live:
         self._refresh()
 
     def _model(self, job: str, past: Past) -> Fitted:
-        query = "SELECT data FROM models WHERE job = ? AND signature = ?"
-        for (data,) in self.store.rows(query, job, self.settings.signature):
-            # One that another release wrote is fitted again.
-            with suppress(DataError):
-                return loaded(data)["fitted"]
-        model = self.settings.models[job]
-        if isinstance(model, str):
-            model = Fitted(Forecaster.fit(model, past, self.settings.max_steps), past.cutoff)
+        """The store has the counts, the settings and the time up to which to learn. Its fit is only a cache."""
+        model, until = self.settings.models[job], past.cutoff
+        spec = model.spec if isinstance(model, Fitted) else model
+        query = "SELECT learned_until, fit FROM models WHERE job = ? AND signature = ?"
+        if found := self.store.rows(query, job, self.settings.signature):
+            until, fit = found[0][0], load_fit(found[0][1])
+            if fit is not None:
+                return Fitted(spec, fit, until)
+            log.info("The store's model for %s is from another version of paxcast, so it is fitted again.", job)
+        if not isinstance(model, Fitted) or (found and until != model.until):
+            model = Fitted(spec, spec.fit(past.until(until), self.settings.max_steps), until)
         self._keep(job, model)
         return model
 
     def _keep(self, job: str, fitted: Fitted) -> None:
-        self.store.rows(
-            "REPLACE INTO models VALUES (?, ?, ?)", job, self.settings.signature, dumped({"fitted": fitted})
-        )
+        spec, fit = fitted.spec, b"" if fitted.spec.own else dump_fit(fitted.forecaster)
+        row = job, self.settings.signature, spec.name, json.dumps(spec.settings), fitted.until, fit
+        self.store.rows("REPLACE INTO models VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def start(self) -> None:
         self._threads = [threading.Thread(target=self._run, daemon=True)]
@@ -170,7 +174,10 @@ class Live:
                 self.store.put("refit", self.last_refit)
                 self.store.put("refitted on", self._refitted_on)
             if self.settings.refit and not self._refit and self._day() > self._refitted_on:
-                self._refit, self._refitted_on = Refit(self._pasts, self.models, self.settings.max_steps), self._day()
+                self._refit, self._refitted_on = (
+                    Background(challenge_each, self._pasts, self.models, self.settings.max_steps),
+                    self._day(),
+                )
 
     def health(self) -> dict[str, Any]:
         snapshot, state, ledger = self.snapshot, self.feed.state(), dict(self.feed.progress.ledger)

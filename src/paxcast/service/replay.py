@@ -18,12 +18,13 @@ from paxcast.core.errors import DataError, OptionError, import_extra
 from paxcast.core.flags import Source
 from paxcast.core.progress import progress
 from paxcast.data.load import When, parse_when
-from paxcast.data.read_keywords import ReadKeywords, read_options
+from paxcast.data.read_keywords import READ_FLAGS, ReadKeywords, read_options
 from paxcast.read import ReadOptions, read_data
 from paxcast.read.records import TAP, TRIP, TRIP_WITHOUT_EXIT_TIME, open_records
 from paxcast.records import is_ingested, open_ingested
 from paxcast.records.key import card_key, hash_cards
 from paxcast.service.run import check_url
+from paxcast.verbs.keywords import documented
 
 if TYPE_CHECKING:
     import httpx
@@ -42,6 +43,7 @@ class Replayed:
     """The service's, after the last batch."""
 
 
+@documented({}, READ_FLAGS)
 def replay(
     data: Source,
     url: str,

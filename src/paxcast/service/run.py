@@ -16,16 +16,18 @@ from urllib.parse import urlsplit
 
 from paxcast.core.errors import OptionError, import_extra
 from paxcast.core.flags import Source
-from paxcast.data.options import Options, resolve_options
+from paxcast.data.options import Options
 from paxcast.forecasting.horizon import Length
+from paxcast.verbs.keywords import documented
 
 if TYPE_CHECKING:
-    from paxcast.storage.model_file import SavedModel
+    from paxcast.verbs.choice import Choice
 
 SHORTEST_TOKEN = 16
 log = logging.getLogger("paxcast")
 
 
+@documented({})
 def serve(
     data: Source,
     store: str | Path,
@@ -34,7 +36,7 @@ def serve(
     port: int = 8750,
     token: str | None = None,
     horizon: Length | None = None,
-    model: str | Path | SavedModel = "default",
+    model: Choice = "default",
     level: float = 90,
     alert_chance: float = 30,
     stale_after: str | timedelta | None = None,
@@ -63,7 +65,7 @@ def serve(
         check_url(webhook, "--webhook")
     choices = Choices(horizon, model, level, alert_chance, stale_after, keep_cards, refit, webhook)
     with _bound(host, port) as listener:
-        live, notes = open_live(data, Path(store).expanduser(), choices, resolve_options(options))
+        live, notes = open_live(data, Path(store).expanduser(), choices, options)
         with closing(live), _quick_turns(), suppress(KeyboardInterrupt):
             for note in notes:
                 log.info("%s", note)

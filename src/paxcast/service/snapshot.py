@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import stamps
-from paxcast.core.forecast import ESTIMATES, Forecast
 from paxcast.core.past import Past
+from paxcast.core.result import ESTIMATES, Result
 from paxcast.core.steps import Steps, steps_from
-from paxcast.forecasting.forecaster import Forecaster
+from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.planning import loads_ahead
 from paxcast.forecasting.rows import to_rows
 from paxcast.models.arrays import zeroed
@@ -51,7 +51,7 @@ class Snapshot:
 
 def take_snapshot(
     pasts: dict[str, Past],
-    forecasters: dict[str, Forecaster],
+    forecasters: dict[str, CalibratedModel],
     issued: dict[str, Issued],
     *,
     max_steps: int,
@@ -68,7 +68,7 @@ def take_snapshot(
         estimates = forecaster.forecast(own, steps, level)
         columns = vars(estimates) | {"baseline": zeroed(UsualDay().predict(own, steps))}
         rows = to_rows(own, steps, forecaster.name, columns, np.ones(own.counts.series, bool))
-        rows = Forecast(job, rows, level).table  # type: ignore[arg-type]
+        rows = Result(job, rows, level).table  # type: ignore[arg-type]
         issued[job].add(rows, own)
         forecasts[job] = rows.drop("baseline")
         if job == "od" and (loads := loads_ahead(own, forecaster, steps, estimates.mean, None)[0]):
@@ -115,10 +115,9 @@ def _stations(rows: pl.DataFrame, past: Past, stale: pl.DataFrame, level: float)
     return with_chance(rows.with_columns(pl.Series("capacity", capacity, nan_to_null=True)), level)
 
 
-def _sections(loads: pl.DataFrame, steps: Steps, stations: Forecaster, level: float) -> pl.DataFrame:
+def _sections(loads: pl.DataFrame, steps: Steps, stations: CalibratedModel, level: float) -> pl.DataFrame:
     """No gate counts a section, so its interval is that of a station's flow of the same size, as far ahead."""
-    when = pl.DataFrame([stamps(steps.cutoff, "cutoff"), stamps(steps.time), pl.Series("step", steps.step, pl.Int32)])
-    loads = loads.join(when, on="time", maintain_order="left")
+    loads = loads.join(steps.table(), on="time", maintain_order="left")
     mean = loads["passengers"].to_numpy().astype(np.float32)[:, None]
     around = stations.calibration.intervals(mean, loads["step"].to_numpy(), np.zeros(mean.shape, np.int8), level)
     rows = loads.select("from_station", "to_station", "line", "cutoff", "time", "step").with_columns(

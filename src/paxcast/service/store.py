@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -35,7 +36,14 @@ MIGRATIONS = [
     );
     CREATE UNIQUE INDEX active_alerts ON alerts (subject) WHERE cleared IS NULL;
     CREATE INDEX alerts_by_age ON alerts (noticed);
+    """,
     """
+    DROP TABLE models;
+    CREATE TABLE models (
+        job TEXT PRIMARY KEY, signature TEXT NOT NULL, model TEXT NOT NULL, settings TEXT NOT NULL,
+        learned_until INTEGER NOT NULL, fit BLOB NOT NULL
+    );
+    """,
 ]
 """The schema's version, in `user_version`, is how many of these have been run."""
 
@@ -79,6 +87,8 @@ class Store:
         version = self.rows("PRAGMA user_version")[0][0]
         if version > len(MIGRATIONS):
             raise DataError(f"it has schema {version}, from a later paxcast, and this one reads {len(MIGRATIONS)}")
+        if 0 < version < len(MIGRATIONS):
+            logging.getLogger("paxcast").info("The store is from an earlier paxcast, so its model is fitted again.")
         # FULL makes a commit wait for the disk. secure_delete overwrites the hashes of cards once they are forgotten.
         for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
             self.rows(f"PRAGMA {setting}")

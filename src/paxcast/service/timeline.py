@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -21,11 +20,6 @@ from paxcast.service.store import Store
 KEPT_COUNTS = 30_000_000
 """Memory holds as many days as the history had or, if that is more, as fit in this: from four weeks to two years."""
 LONGEST_USUAL_RIDE = 60
-
-
-def _with_each(past: Past, change: Callable[[Counts], Counts]) -> Past:
-    flows, margins = (counts and change(counts) for counts in (past.flows, past.margins))
-    return replace(past, counts=change(past.counts), flows=flows, margins=margins)
 
 
 class Timeline:
@@ -60,7 +54,7 @@ class Timeline:
         self._unread = now - max(self.whole.delay, LONGEST_USUAL_RIDE) - self.clock.width
         # A feed of counts does not tell which trips have just ended, which is not to say that none has.
         ended = None if self._ended is None or not self._from_records else self._ended[:, : self._trips]
-        return replace(_with_each(self.whole, lambda counts: replace(counts, end=now)), ended=ended).until(now)
+        return replace(self.whole.with_each(lambda counts: replace(counts, end=now)), ended=ended).until(now)
 
     def _make_room(self, day: int) -> int:
         """Add a week when the arrays are full, and let the oldest weeks go. Returns how many days went."""
@@ -76,7 +70,7 @@ class Timeline:
             values[: len(counts.values) - gone] = counts.values[gone:]
             return replace(counts, clock=clock, values=values, closed=counts.closed - [0, shift, shift])
 
-        self.whole = _with_each(whole, moved)
+        self.whole = whole.with_each(moved)
         if gone and self._ended is not None:
             start = int(np.searchsorted(self._ended[0, : self._trips], shift))
             self._ended = self._ended[:, start : self._trips] - np.array([[shift], [0], [0], [0]], np.int32)

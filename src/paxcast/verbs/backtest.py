@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-import numpy as np
-import polars as pl
-
-from paxcast.core.clock import DAY, stamp
-from paxcast.core.errors import DataError, OptionError
+from paxcast.core.clock import stamp
+from paxcast.core.errors import OptionError
 from paxcast.core.flags import Source
-from paxcast.core.forecast import Forecast, check_level
-from paxcast.core.past import Past
-from paxcast.core.spans import parse_span
-from paxcast.core.steps import Steps, cutoffs_between, max_steps_of, steps_from
+from paxcast.core.result import check_level
+from paxcast.data.dataset import SlotDataset, open_dataset, refuse_other_jobs
 from paxcast.data.load import When, parse_when
-from paxcast.data.options import Options, listed, resolve_options
-from paxcast.data.sources import Tables, read_tables
-from paxcast.forecasting.backtest import BASELINE, Trial, scores
-from paxcast.forecasting.horizon import Length, in_years, parse_horizon
-from paxcast.forecasting.leaderboard import leaderboard
-from paxcast.forecasting.rows import check_size, chosen_series
+from paxcast.data.options import Options, listed
+from paxcast.forecasting.backtest import Plan, Trial, compare, plan_backtest, replay, usual_start
+from paxcast.forecasting.horizon import Length, in_years
+from paxcast.forecasting.spec import ModelSpec
 from paxcast.forecasting.trainer import SettingsSource, Trainer
-from paxcast.report.files import check_out, check_report
-from paxcast.storage.model_file import Choice, load_for, names_and_saved
-from paxcast.verbs.results import Result, deliver
+from paxcast.report.files import check_outputs
+from paxcast.verbs.choice import Choices, choose_all
+from paxcast.verbs.forecaster import Forecaster
+from paxcast.verbs.keywords import BACKTEST, documented
+from paxcast.verbs.results import Backtest
 
 
+@documented(BACKTEST)
 def backtest(
     data: Source,
     horizon: Length | None = None,
@@ -38,7 +33,7 @@ def backtest(
     end: When | int | None = None,
     stride: Length | None = None,
     refit: Length | None = None,
-    model: Choice | Sequence[Choice] = (),
+    model: Choices = (),
     level: float = 90,
     only: str | Sequence[str] = (),
     known_indicators: bool = False,
@@ -48,120 +43,67 @@ def backtest(
     out: str | Path | None = None,
     report: str | Path | None = None,
     **options: Unpack[Options],
-) -> Result:
+) -> Backtest:
     """Fit on what precedes `start`, forecast up to `end` as the counts arrive, and score the forecasts.
 
-    `start` and `end` are the flags --from and --to. Every other argument is the flag of the same name.
+    `start` and `end` are the flags --from and --to. `model` may be a list, or a dict that gives each model its label.
     """
-    level, options, only = check_level(level), resolve_options(options), listed(only)
-    names, saved = names_and_saved(model)
-    for each in saved:
-        options = each.options(options)
-    if start is None and saved and saved[0].slots:
-        start = stamp(max(each.for_slots().until for each in saved))
-    check_out(out, data)
-    check_report(report, data)
-    trainer = Trainer(tune, settings, cluster)
-    is_year = str(start).strip().isdigit() and len(str(start).strip()) <= 4
-    tables = read_tables(
-        data, options, None if start is None or is_year else stamp(parse_when(str(start), "--from")).date()
-    )
-    if tables.annual:
+    check_outputs(out, report)
+    level, only, chosen = check_level(level), listed(only), choose_all(model)
+    saved = {label: one for label, one in chosen.items() if isinstance(one, Forecaster)}
+    specs = {label: one for label, one in chosen.items() if isinstance(one, ModelSpec)}
+    first, training = next(iter(saved.values()), None), {"tune": tune, "settings": settings, "cluster": cluster}
+    if saved and not specs and any(training.values()):
+        raise OptionError("A saved model is fitted already. Give --tune, --settings and --cluster to paxcast fit.")
+    dataset = open_dataset(data, options, first.reading if first else {})
+    refuse_other_jobs(dataset.job, BACKTEST, {"refit": refit, "known_indicators": known_indicators, **training})
+    check_outputs(out, report, dataset.files)
+    for one in saved.values():
+        one.check_kind(dataset)
+    if not isinstance(dataset, SlotDataset):
         from paxcast.forecasting.annual import backtest_annual
 
-        trainer.check_annual()
-        if saved:
-            name = saved[0].for_years().name
-            raise OptionError(f"A saved annual model holds all its years, the test's too. Give --model {name}.")
+        if first:
+            raise OptionError(f"A saved annual model holds all its years, the test's too. Give --model {first.name}.")
+        years: dict[str, Any] = {"start": _year(start, "--from"), "end": _year(end, "--to")}
+        years |= {"horizon": in_years(horizon, "--horizon"), "stride": in_years(stride, "--stride")}
         result = backtest_annual(
-            tables.counts,
-            start=_year(start, "--from"),
-            end=_year(end, "--to"),
-            horizon=in_years(horizon, "--horizon"),
-            stride=in_years(stride, "--stride"),
-            models=names,
-            level=level,
-            known_indicators=known_indicators,
-            only=only,
+            dataset.table, models=specs, level=level, known_indicators=known_indicators, only=only, **years
         )
-        result.notes[:0] = tables.notes
-    else:
-        start = str(_usual_start(tables) if start is None else start)
-        city, shown = load_for(next(iter(saved), None), tables, options, start)
-        del tables
-        past = city.past
-        steps, max_steps, refits = plan_backtest(past, start, None if end is None else str(end), horizon, stride, refit)
-        plan = past, steps, max_steps, refits, level, chosen_series(past, only or shown)
-        trials = [each.trial(*plan) for each in saved]
-        if names or not saved:
-            trials += trainer.replay(names or ["default"], *plan)
-        result = _backtest_city(past, trials, steps, refits, level)
-        result.notes[:0] = city.notes + trainer.notes
-    return deliver(result, out, report)
+        result.notes[:0] = dataset.notes
+        return Backtest.of(result).write(out, report)
 
-
-def plan_backtest(
-    past: Past, start: When, end: When | None, horizon: Length | None, stride: Length | None, refit: Length | None
-) -> tuple[Steps, int, np.ndarray]:
-    """The forecasts to make, the reach to fit for, and the times at which to fit."""
-    clock, days = past.clock, past.days_with_counts
-    first = int(clock.ceil(parse_when(start, "--from", clock.day_starts)))
-    last = past.cutoff if end is None else min(past.cutoff, parse_when(end, "--to", clock.day_starts))
-    if not len(days) or not clock.start_of(days[0] + 1) <= first < past.cutoff:
-        begins = clock.date(days[0] if len(days) else 0)
-        raise OptionError(
-            f"--from {start} is outside the data, which runs from {begins} to {stamp(past.cutoff)}. "
-            "Give a time inside it, with at least one day before it to learn from."
-        )
-    if last <= first:
-        raise OptionError(
-            f"--to {end} is not after --from {start}. --to is exclusive: give the day after the last one."
-        )
-    span = parse_horizon(horizon or (timedelta(days=7) if clock.daily else max(1, 60 // clock.width)), clock)
-    cutoffs = cutoffs_between(clock, first, last, span if stride is None else parse_span(stride, "--stride"))
-    check_size(past, len(cutoffs) * max_steps_of(clock, span))
-    steps = steps_from(clock, cutoffs, span) if len(cutoffs) else None
-    if steps is None or not (steps.time < last).any():
-        raise OptionError(
-            f"There is no service to forecast from {stamp(first)} to {stamp(last)}. Widen --from and --to."
-        )
-    later = () if refit is None else cutoffs_between(clock, first, last, parse_span(refit, "--refit"))[1:]
-    return steps[steps.time < last], max_steps_of(clock, span), np.array([first, *later])
-
-
-def _backtest_city(past: Past, trials: list[Trial], steps: Steps, refits: np.ndarray, level: float) -> Forecast:
-    names = [trial.forecaster.name for trial in trials]
-    seen = past.until(int(steps.cutoff.max()))
-    notes = [note for trial in trials for note in trial.forecaster.notes(past.until(int(refits[0])), steps)]
-    details: dict[str, list[pl.DataFrame]] = {}
-    for trial in trials:
-        for name, table in trial.forecaster.details(seen, steps).items():
-            details.setdefault(name, []).append(table.select(pl.lit(trial.forecaster.name).alias("model"), pl.all()))
-    result = Forecast(
-        "od" if past.counts.pairs else "stations",
-        pl.concat([trial.rows for trial in trials]),
-        level,
-        [*dict.fromkeys(notes), f"Skill is the percent of the error of {BASELINE} that a model saves."],
-        {name: pl.concat(tables, how="diagonal_relaxed") for name, tables in details.items()},
-        past=past,
+    start = str(start or (stamp(max(one.until for one in saved.values())) if saved else usual_start(dataset.tables)))
+    period, trials, trainer = (
+        (start, None if end is None else str(end), horizon, stride, refit),
+        [],
+        Trainer(tune, settings, cluster),
     )
-    if not result.table["actual"].count():
-        raise DataError("The test period has no counts to score. Change --from, --to or --only.")
-    result.scores = scores(result.table, past, steps)
-    seconds = pl.DataFrame({"model": names, "seconds": [trial.seconds for trial in trials]})
-    overall = result.scores["overall"].join(seconds, on="model", maintain_order="left")
-    result.scores["overall"] = leaderboard(overall, result.table, past.clock.day_starts)
-    return result
+    # Each saved model has the context of its own fit. The others share its slots and counts, but not that.
+    for label, one in saved.items():
+        city, shown = one.continued(dataset, start)
+        city.notes += one.remarks
+        trials.append(_trial(one, plan_backtest(city, only or shown, *period), label, level))
+    if specs or not saved:
+        city, shown = first.continued(dataset, start, context=False) if first else (dataset.city(start), [])
+        del dataset
+        trials += trainer.replay(
+            specs or {"default": ModelSpec("default")}, plan_backtest(city, only or shown, *period), level
+        )
+        city.notes += trainer.notes
+    return Backtest.of(compare(trials, level)).write(out, report)
 
 
-def _usual_start(tables: Tables) -> When:
-    """The last fifth of the days is held back: at most four weeks, or a year of daily counts."""
-    times = tables.counts["time"].unique()
-    days = times.dt.date().unique().sort()
-    if len(days) < 2:
-        raise DataError("A backtest needs at least two days of counts: one to learn from, and one to test on.")
-    most = 364 if len(times) == len(days) or tables.width == DAY else 28
-    return days[-int(np.clip(len(days) // 5, 1, most))]
+def _trial(saved: Forecaster, plan: Plan, label: str, level: float) -> Trial:
+    past = plan.city.past
+    if past.clock.ended(saved.until) > past.clock.ended(int(plan.refits[0])):
+        raise OptionError(
+            f"{label} has learned from the counts up to {stamp(saved.until)}, so it knows days of the test period. "
+            "Give a later --from, or fit it on earlier data."
+        )
+    if len(plan.refits) > 1:
+        raise OptionError(f"A saved model is tested as it is. Leave out --refit, or give --model {saved.name}.")
+    return replay(plan, saved.model_for, label, level)
 
 
 def _year(value: When | int | None, flag: str) -> int | None:

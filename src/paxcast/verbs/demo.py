@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from paxcast.core.atomic import replacing
+from paxcast.core.context_kinds import CONTEXT_KINDS
 from paxcast.core.errors import OptionError
 from paxcast.report.pages import write_report
 from paxcast.simulate import simulate_city
@@ -16,7 +17,6 @@ from paxcast.verbs.forecast import forecast
 from paxcast.verbs.ingest import ingest
 
 _MARK = "SIMULATED.txt"
-_CONTEXT = ("stations", "links", "calendar", "events", "closures", "weather", "places", "bus_stops")
 
 
 def demo(
@@ -31,7 +31,7 @@ def demo(
     city = simulate_city(days=days, stations=stations, daily_entries=3000)
     paths, config = city.write(folder), folder / "city.toml"
     with replacing(config) as scratch:
-        scratch.write_text("".join(f'{name} = "{paths[name].name}"\n' for name in _CONTEXT))
+        scratch.write_text("".join(f'{name} = "{paths[name].name}"\n' for name in CONTEXT_KINDS if name in paths))
     with replacing(folder / "trips.parquet") as scratch:
         _as_exported(city.trips()).write_parquet(scratch)
     say(f"Simulated a city of {stations} stations for {days} days. None of it is real.")

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Unpack
 
-from paxcast.core.errors import DataError
 from paxcast.core.flags import Source
-from paxcast.data.load import load_city
-from paxcast.data.options import Options, resolve_options
-from paxcast.data.read_keywords import read_options
-from paxcast.data.sources import Tables, read_tables
+from paxcast.data.dataset import SlotDataset, open_dataset
+from paxcast.data.options import Options
 from paxcast.forecasting.survey import Survey, survey, survey_years
 from paxcast.forecasting.widths import FEWEST_DAYS, compare_widths, widths_to_try
-from paxcast.read import read_data
-from paxcast.records import is_ingested
 from paxcast.report.explore import explore_page, survey_findings, survey_headline
-from paxcast.report.files import check_report
+from paxcast.report.files import check_outputs
 from paxcast.report.maps import NO_MAP, has_map
 from paxcast.report.page import Page, render
+from paxcast.verbs.keywords import documented
 
 
 class Exploration(Survey):
@@ -42,6 +35,7 @@ class Exploration(Survey):
         return f".tables has {', '.join(self.tables)}, and .plot() draws the charts."
 
 
+@documented({})
 def explore(
     data: Source, *, report: str | Path | None = None, widths: bool = True, **options: Unpack[Options]
 ) -> Exploration:
@@ -49,40 +43,26 @@ def explore(
 
     `widths=False` leaves out the backtests of slot widths, which take most of the time.
     """
-    options = resolve_options(options)
-    check_report(report, data)
-    tables = _read(data, options)
-    if tables.annual:
+    check_outputs(None, report)
+    dataset = open_dataset(data, options, {"od": True})
+    check_outputs(None, report, dataset.files)
+    if not isinstance(dataset, SlotDataset):
         from paxcast.models.annual.panel import Panel
 
-        found = survey_years(Panel.from_table(tables.counts).table())
-        found.notes = tables.notes
+        found = survey_years(Panel.from_table(dataset.table).table())
+        found.notes = dataset.notes
     else:
-        city = load_city(tables, options)
+        city, records = dataset.city(), dataset.tables.records
+        del dataset
         found = survey(city.past)
-        found.notes, found.cleaning = city.notes, tables.cleaning
-        del tables
+        found.notes, found.cleaning = city.notes, records.cleaning if records else None
         assert found.past is not None
         if widths and (tried := widths_to_try(found.past)):
             found.tables["widths"] = compare_widths(found.past, tried)
         elif widths and not found.past.clock.daily:
             found.notes.append(f"Slot widths are compared on {FEWEST_DAYS} days or more, in slots of 30 min or less.")
         found.notes += [NO_MAP] * (not has_map(found.past.context.network))
-    result = Exploration(**{field.name: getattr(found, field.name) for field in fields(found)})
+    result = Exploration(**vars(found))
     if report is not None:
         result.files.append(result.plot().write(report))
     return result
-
-
-def _read(data: Source, options: Options) -> Tables:
-    """Fare records give their OD as well as their flows, where they have one."""
-    if not (isinstance(data, str | os.PathLike) and is_ingested(data)):
-        found = read_data(data, read_options(options))
-        if found.job != "records":
-            return Tables(found.table, list(found.notes))
-    if "od" not in options:
-        # Any other fault comes up again below.
-        with suppress(DataError):
-            if not (tables := read_tables(data, {**options, "od": True})).counts.is_empty():
-                return tables
-    return read_tables(data, options)

@@ -2,62 +2,63 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Unpack
 
 from paxcast.core.errors import OptionError
 from paxcast.core.flags import Source
-from paxcast.data.load import as_of_now, load_city
-from paxcast.data.options import Options, resolve_options
-from paxcast.data.sources import read_tables
-from paxcast.forecasting.horizon import Length
+from paxcast.data.dataset import SlotDataset, open_dataset, paths_in, refuse_other_jobs
+from paxcast.data.load import as_of_now
+from paxcast.data.options import Options
+from paxcast.forecasting.horizon import Length, in_years, steps_ahead
 from paxcast.forecasting.trainer import SettingsSource, Trainer
-from paxcast.storage.model_file import SavedModel, SlotModel
-from paxcast.verbs.forecast import steps_ahead
+from paxcast.report.files import TABLES, refuse_input
+from paxcast.verbs.choice import Choice, unfitted
+from paxcast.verbs.forecaster import Forecaster, check_savable, fit_years, spelled
+from paxcast.verbs.keywords import FIT, documented
 
-_TABLES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods")
 
-
+@documented(FIT)
 def fit(
     data: Source,
     horizon: Length | None = None,
     *,
-    model: str = "default",
+    model: Choice = "default",
     tune: Length | None = None,
     settings: SettingsSource | None = None,
     cluster: str | None = None,
     out: str | Path | None = None,
     **options: Unpack[Options],
-) -> SavedModel:
-    """Fit a model on `data`, for forecasts up to `horizon` ahead. Pass the result, or `out`, as a forecast's `model`.
-
-    Each argument is the flag of the same name. The context is kept with the model.
-    """
-    options, trainer = resolve_options(options), Trainer(tune, settings, cluster)
+) -> Forecaster:
+    """Fit a model on `data`, for forecasts up to `horizon` ahead. The counts and their context are kept with it."""
+    spec, dataset = unfitted(model), open_dataset(data, options)
+    refuse_other_jobs(dataset.job, FIT, {"tune": tune, "settings": settings, "cluster": cluster})
     if out is not None:
-        _check_out(Path(out).expanduser(), data)
-    tables = read_tables(data, options)
-    if tables.annual:
-        from paxcast.forecasting.annual import fit_annual
-
-        trainer.check_annual()
-        saved = SavedModel(model, annual=fit_annual(tables.counts, model=model), notes=tables.notes)
-    else:
-        city = load_city(tables, options)
-        del tables
+        check_savable(spec)
+        check_model_path(Path(out).expanduser(), dataset.files + paths_in(settings))
+    if isinstance(dataset, SlotDataset):
+        city, trainer = dataset.city(), Trainer(tune, settings, cluster)
         past = as_of_now(city)
-        forecaster = trainer.fit(model, past, steps_ahead(past, horizon, options)[1])
-        notes = city.notes + forecaster.model.notes + trainer.notes
-        saved = SavedModel(model, SlotModel.of(forecaster, city, past, options), notes=notes)
+        max_steps = steps_ahead(past, horizon, dataset.options)[1]
+        spec = trainer.prepared(spec, past, max_steps)
+        fitted = spec.fit(past, max_steps)
+        kept = dataset.options | {"every": timedelta(minutes=past.clock.width)}
+        kept |= {"timezone": past.clock.timezone} if past.clock.timezone else {}
+        kept |= {"delay": timedelta(minutes=past.delay), "stamp": past.stamp} if past.counts.pairs else {}
+        notes = city.notes + fitted.model.notes + trainer.notes
+        forecaster = Forecaster(spec, replace(dataset, options=spelled(kept)), fitted, city, past.cutoff, notes)
+    else:
+        in_years(horizon, "--horizon")
+        forecaster = Forecaster(spec, replace(dataset, options={}), fit_years(spec, dataset), notes=dataset.notes)
     if out is not None:
-        saved.save(out)
-    return saved
+        forecaster.save(out)
+    return forecaster
 
 
-def _check_out(path: Path, data: Source) -> None:
+def check_model_path(path: Path, inputs: list[Path]) -> None:
     """A slip of the hand must not put a model in the place of data."""
-    sources = [
-        source for source in (data if isinstance(data, list | tuple) else [data]) if isinstance(source, str | Path)
-    ]
-    if path.is_dir() or path.suffix.lower() in _TABLES or path.resolve() in [Path(name).resolve() for name in sources]:
+    refuse_input(path, inputs, f"--out {path}")
+    if path.is_dir() or path.suffix.lower() in set(TABLES) - {".zip"}:
         raise OptionError(f"--out {path} is the name of a folder or of data. Give a file such as city.paxcast.")

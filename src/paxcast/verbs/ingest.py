@@ -14,10 +14,12 @@ from paxcast.core.spans import parse_duration, parse_hours
 from paxcast.data.read_keywords import READ_FLAGS, ReadKeywords, read_options
 from paxcast.read import ReadOptions, Source, read_table
 from paxcast.records import Ingestion, Rules, ingest_records, is_ingested, open_ingested
+from paxcast.verbs.keywords import documented
 
 PathLike = str | os.PathLike[str]
 
 
+@documented({}, READ_FLAGS)
 def ingest(
     records: Source,
     out: PathLike,

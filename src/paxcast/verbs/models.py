@@ -5,8 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from paxcast.models.annual.fitted import MODELS as ANNUAL
-from paxcast.models.registry import MODELS
+from paxcast.models.registry import ANNUAL_MODELS, MODELS, annual_model
 
 
 class Listed(NamedTuple):
@@ -25,5 +24,5 @@ def models() -> list[Listed]:
         rows.append(Listed(name, jobs, entry.description, install))
     return rows + [
         Listed(name, ["annual"], f"{kind.description[0].upper()}{kind.description[1:]}.")
-        for name, kind in ANNUAL.items()
+        for name, kind in ((name, annual_model(name)) for name in ANNUAL_MODELS)
     ]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
-from paxcast.core.forecast import Forecast
+from paxcast.core.result import Result
+from paxcast.data.dataset import to_pandas
 from paxcast.report import summary
-from paxcast.report.files import write_forecast
+from paxcast.report.files import check_outputs, write_forecast
 
 if TYPE_CHECKING:
     from paxcast.report.page import Page
@@ -16,8 +16,34 @@ if TYPE_CHECKING:
 PLOT_HINT = "The rows are in .table, and .plot() draws the charts."
 
 
-class Result(Forecast):
-    """A `Forecast` that can show itself."""
+class Forecast(Result):
+    """What `paxcast.forecast` gives.
+
+    Attributes:
+        table: The rows, as a Polars frame. Always `0 <= lower <= median <= upper`.
+        details: Further tables by name, such as `totals` and `loads`.
+        notes: How the files were understood, and what bears on this forecast.
+        level: The intervals' level, in percent.
+        job: `stations`, `od` or `annual`.
+        files: Where it has been written.
+    """
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(**vars(result))
+
+    def to_pandas(self) -> Any:
+        """`table` as a pandas frame."""
+        return to_pandas(self.table)
+
+    def write(self, out: str | Path | None = None, report: str | Path | None = None) -> Self:
+        """Write the rows as Parquet, CSV or Excel, and then the page, as the flags of these names do."""
+        check_outputs(out, report)
+        if out is not None:
+            write_forecast(self, Path(out))
+        if report is not None:
+            self.files.append(self.plot().write(report))
+        return self
 
     def plot(self, *charts: str) -> Page:
         """The report, or the named parts of it, such as `"map"`. A notebook shows it, and `.write(path)` keeps it."""
@@ -36,13 +62,9 @@ class Result(Forecast):
         return f"<{summary.headline(self)} {PLOT_HINT}>"
 
 
-def deliver(forecast: Forecast, out: str | Path | None = None, report: str | Path | None = None) -> Result:
-    """Write the files that were asked for. The rows go first, so that they are kept even if the page cannot be."""
-    result = Result(**{field.name: getattr(forecast, field.name) for field in fields(forecast)})
-    if out is not None:
-        write_forecast(result, Path(out))
-    if report is not None:
-        from paxcast.report.pages import write_report
+class Backtest(Forecast):
+    """What `paxcast.backtest` gives: a `Forecast` whose `table` also has each `actual` count.
 
-        write_report(result, report)
-    return result
+    Attributes:
+        scores: The errors, as tables by name: `overall`, which is the leaderboard, then by `step`, `station` and so on.
+    """

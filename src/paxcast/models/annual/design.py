@@ -6,8 +6,8 @@ import polars as pl
 
 from paxcast.core.clock import moments
 from paxcast.core.errors import DataError, some_of
-from paxcast.core.forecast import ESTIMATES
 from paxcast.core.hours import quietest_hour
+from paxcast.core.result import ESTIMATES
 
 # The day that about 18 days a year exceed, and the 30th busiest hour of the year, which falls on about as busy a day.
 _DESIGN_QUANTILE = 0.95

@@ -1,35 +1,17 @@
-"""The table of annual models, and a fitted one together with the history it stands on."""
+"""A fitted annual model, together with the history it stands on."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, get_type_hints
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from paxcast.core.errors import DataError, OptionError, some_of
+from paxcast.core.errors import DataError, some_of
 from paxcast.models.annual.base import AnnualModel
-from paxcast.models.annual.baselines import LastYear, Regression, TripleSmoothing
-from paxcast.models.annual.forest import RandomForest
-from paxcast.models.annual.growth import Growth
 from paxcast.models.annual.intervals import estimates
 from paxcast.models.annual.panel import FEWEST_YEARS, Panel, long_table
-
-MODELS: dict[str, type[AnnualModel]] = {
-    "default": Growth,
-    "random-forest": RandomForest,
-    "triple-smoothing": TripleSmoothing,
-    "regression": Regression,
-    "last-year": LastYear,
-}
-
-
-def model_named(name: str) -> type[AnnualModel]:
-    if name not in MODELS:
-        raise OptionError(f"--model {name} is not a model for annual data. Choose from {', '.join(MODELS)}.")
-    return MODELS[name]
+from paxcast.models.registry import annual_model
 
 
 @dataclass(frozen=True)
@@ -39,9 +21,9 @@ class FittedAnnual:
     model: AnnualModel
 
     @classmethod
-    def fit(cls, name: str, panel: Panel, until: int) -> FittedAnnual:
+    def fit(cls, name: str, panel: Panel, until: int, own: type[AnnualModel] | None = None) -> FittedAnnual:
         """Fit on the years up to `until`, for the hubs that have enough of them."""
-        kind, past = model_named(name), panel.until(until)
+        kind, past = own or annual_model(name), panel.until(until)
         require_history(past)
         past = past.take(past.years_known >= FEWEST_YEARS)
         return cls(name, past, kind.fit(past))
@@ -61,35 +43,6 @@ class FittedAnnual:
             name: table.select(pl.lit(self.name).alias("model"), pl.all())
             for name, table in self.model.details(self.past).items()
         }
-
-    def state(self) -> dict[str, Any]:
-        """A flat dictionary of JSON values and numeric arrays."""
-        return _flattened(self)
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> FittedAnnual:
-        try:
-            return cls(state["name"], _rebuilt(Panel, state, "past."), _rebuilt(MODELS[state["name"]], state, "model."))
-        except KeyError as error:
-            raise DataError(f"The saved annual model is incomplete ({error}). Fit it again.") from error
-
-
-def _flattened(record: object, prefix: str = "") -> dict[str, Any]:
-    state: dict[str, Any] = {}
-    for name, value in vars(record).items():
-        if is_dataclass(value):
-            state |= _flattened(value, f"{prefix}{name}.")
-        else:
-            state[prefix + name] = np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value
-    return state
-
-
-def _rebuilt(kind: Any, state: Mapping[str, Any], prefix: str) -> Any:
-    types, values = get_type_hints(kind), {}
-    for name in (field.name for field in fields(kind)):
-        nested = is_dataclass(types[name])
-        values[name] = _rebuilt(types[name], state, f"{prefix}{name}.") if nested else state[prefix + name]
-    return kind(**values)
 
 
 def require_history(past: Panel) -> None:

@@ -16,7 +16,7 @@ from paxcast.models.arrays import divide, zeroed
 from paxcast.models.base import Model
 from paxcast.models.baselines import UsualDay
 from paxcast.models.expected_day.history import History
-from paxcast.models.new_stations.account import account
+from paxcast.models.new_stations.details import new_station_details
 from paxcast.models.new_stations.model import NewStationModel, is_young
 from paxcast.models.new_stations.pairs import blend_pairs
 from paxcast.models.registry import make_model
@@ -26,7 +26,7 @@ REASONS = ("usual", "calendar", "events", "weather", "closures")
 
 
 @dataclass
-class Forecaster:
+class CalibratedModel:
     name: str
     model: Model
     max_steps: int
@@ -37,7 +37,7 @@ class Forecaster:
     """For OD: `Past.complete_share` when it was fitted."""
 
     @classmethod
-    def fit(cls, name: str, past: Past, max_steps: int, model: Model | None = None) -> Forecaster:
+    def fit(cls, name: str, past: Past, max_steps: int, model: Model | None = None) -> CalibratedModel:
         model = model or make_model(name, past.counts.pairs)
         _check_history(past)
         steps, gates = validation_steps(past, max_steps), past.by_station()
@@ -105,7 +105,7 @@ class Forecaster:
         return [*self.model.notes, *notes]
 
     def details(self, past: Past, steps: Steps, level: float = 90) -> dict[str, pl.DataFrame]:
-        return self.model.details() | account(self.new_stations, past.by_station(), level)
+        return self.model.details() | new_station_details(self.new_stations, past.by_station(), level)
 
 
 def _check_history(past: Past) -> None:

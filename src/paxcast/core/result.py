@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from paxcast.core.errors import OptionError
+from paxcast.core.flags import Job
 from paxcast.core.past import Past
 
-Job = Literal["stations", "od", "annual"]
 ESTIMATES = ("mean", "median", "lower", "upper")
 
 
 @dataclass
-class Forecast:
+class Result:
     """Forecast rows with `0 <= lower <= median <= upper`, and what is known about them.
 
     In a backtest `table` also has `actual`, and `scores` has the errors: overall, and by group.

@@ -16,7 +16,7 @@ RAMP_WEEKS = 8
 SHOWN_ANALOGUES = 5
 
 
-def account(new_stations: NewStationModel, past: Past, level: float) -> dict[str, pl.DataFrame]:
+def new_station_details(new_stations: NewStationModel, past: Past, level: float) -> dict[str, pl.DataFrame]:
     """The tables `new_stations`, `borrowed` and `ramp`, for the stations that were new when the model was fitted."""
     if not new_stations.analogue_weights:
         return {}

@@ -1,0 +1,49 @@
+"""The kinds of context table. An entry here makes the keyword, the flag and the config entry, and has the table read,
+matched to the stations, saved with a model, and handed to models as `past.context.tables[kind]`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, TypedDict
+
+from paxcast.core.flags import BY_SLOT, Flag, Source, flags_of
+
+
+@dataclass(frozen=True)
+class ContextKind(Flag):
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+
+    @property
+    def dated_by(self) -> str | None:
+        return next((name for name in self.needs if name in ("start", "date", "time")), None)
+
+
+def table(needs: str, takes: str = "", numbers: str = "", about: str = "") -> ContextKind:
+    """Each of the first three lists columns."""
+    columns = [tuple(names.split()) for names in (needs, takes, numbers)]
+    described = ", ".join(columns[0]) + f", and any of {', '.join(columns[1])}" * bool(takes)
+    return ContextKind("FILE", f"{described}. {about}".strip(), BY_SLOT, False, str, *columns)
+
+
+class ContextKeywords(TypedDict, total=False):
+    calendar: Annotated[Source, table("date", "kind name opens closes", about="Your own days.")]
+    stations: Annotated[
+        Source,
+        table(
+            "station",
+            "name line lat lon opened closed alias land_use expected_daily capacity",
+            "lat lon expected_daily capacity",
+        ),
+    ]
+    links: Annotated[Source, table("from_station to_station", "line minutes capacity", "minutes capacity")]
+    events: Annotated[Source, table("station start", "end name kind attendance", "attendance")]
+    closures: Annotated[Source, table("station start", "end")]
+    weather: Annotated[Source, table("time", about="Then numbers or words. Rows past the data are forecasts.")]
+    places: Annotated[Source, table("lat lon", "category", "lat lon", "An OpenStreetMap tag serves as the category.")]
+    bus_stops: Annotated[Source, table("lat lon", "", "lat lon")]
+
+
+CONTEXT_KINDS: dict[str, ContextKind] = flags_of(ContextKeywords)  # type: ignore[assignment]
+ADJUSTMENTS = table("station start factor", "end", "factor", "Your own factors on the forecast.")
