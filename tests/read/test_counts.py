@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from paxcast.core.errors import DataError, OptionError
 from paxcast.read import ReadOptions, read_data, sheets
-from paxcast.read.times import date_order, stamps
+from paxcast.read.stamps import date_order, stamps
 
 TIDY = "station,time,inflow\nA,2024-03-14 08:00,1200\nA,2024-03-14 09:00,7\nB,2024-03-14 08:00,30\n"
 EIGHT, NINE = datetime(2024, 3, 14, 8), datetime(2024, 3, 14, 9)
@@ -50,6 +50,7 @@ def workbook(path, **pages):
         TIDY.replace("\n", "\r"),
         TIDY.replace("\n", ",,\n\n"),
         TIDY.upper(),
+        TIDY.partition("\n")[2],
         TIDY.replace("A,", "A\0,"),
         "station,time,inflow,status\nA,45365.333333,1200,1\nA,45365.375,7,0\nB,45365.333333,30,1\n",
         "Gate counts, March\n\n" + TIDY + "\nSource: the operator\n",
@@ -124,7 +125,9 @@ def test_names_that_look_like_numbers_or_nothing_stay_apart(tmp_path):
 
 
 def test_an_accent_is_one_name_however_it_is_stored():
-    assert {row[0] for row in rows(TIDY.replace("A,", "\u00e9,").replace("B,", "e\u0301,"))} == {"\u00e9"}
+    assert {row[0] for row in rows(TIDY.replace("A,", "\u00e9,").replace("B,2024-03-14", "e\u0301,2024-03-15"))} == {
+        "\u00e9"
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
@@ -303,13 +306,12 @@ def test_named_columns_win():
         ("station,time,inflow\n", "empty"),
         ("station,inflow\nA,1\n", "no time or date column.*--column time=NAME"),
         ("station,time\nA,2024-03-14 08:00\n", "no count.*--column inflow=NAME"),
-        ("time,inflow\n2024-03-14 08:00,1\n2024-03-14 08:00,2\n", "no station column"),
+        ("time,inflow\n2024-03-14 08:00,1\n2024-03-14 08:00,2\n", "--column station=NAME"),
         ("origin,destination,time\nA,B,2024-03-14 08:00\n", "no trips column"),
-        (TIDY.replace(",7", ",-7"), "row 3.*negative"),
+        (TIDY.replace(",7", ",-7").replace(",1200", ",-1").replace(",30", ",-3"), "row 2.*negative"),
         (TIDY.replace(",7", ",seven"), "row 3.*'seven'.*not a number"),
         (TIDY.replace("14 09", "44 09"), "row 3.*not a date"),
         ("station,date,slot,inflow\nA,2024-03-14,1,5\nA,2024-03-14,2,5\nA,2024-03-14,40,5\n", "not a time of day"),
-        (TIDY.partition("\n")[2], "no header"),
         ("station,time,inflow,inflow\nA,2024-03-14,1,2\n", "two different columns"),
         (TIDY.replace("1200", "1,200"), "row 2.*more cells"),
         (TIDY.replace("\nB", "\n"), "row 4.*Give its station"),
@@ -334,7 +336,7 @@ def test_a_damaged_file_gets_a_plain_message(tmp_path, name):
     "text",
     [
         'year,passengers,gdp\n1988,"1,500",10.5\n1989,"1,600",11\n',
-        "年份;旅客发送量(万人);gdp\n1988年;1500;10,5\n1989年;1600;11\n注：年末数;;\n",
+        "年份;旅客发送量(万人);gdp\n1988年;0,15;10,5\n1989年;0,16;11\n注：年末数;;\n",
         "指标,1988年,1989年\n旅客发送量,1500,1600\ngdp,10.5,11\n",
         "年份,1988年,1989年\npassengers,1500,1600\ngdp,10.5,11\n",
         "时间,1988,1989\npassengers,1500,1600\ngdp,10.5,11\n",

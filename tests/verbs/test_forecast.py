@@ -220,9 +220,13 @@ ROWS = "".join(f"A,2024-04-0{day} 0{hour}:00,5\n" for day in (1, 2, 3) for hour 
     [
         ("", [], "empty"),
         ("station,inflow\nA,5\n", [], "time"),
-        (HEAD + ROWS + "A,2024-04-04 07:00,-5\n", [], "negative"),
-        (HEAD + ROWS + "A,2024-04-02 08:00,6\n", [], "'A' has two different counts for 2024-04-02 08:00"),
-        (HEAD + ROWS + ROWS.replace("A", "B") + ROWS.replace("A", "C") + "A,2042-04-04 07:00,5\n", [], "1 row at 2042"),
+        (HEAD + ROWS + "A,2024-04-04 07:00,five\n", [], "--missing five"),
+        (HEAD + ROWS + "A,2024-04-02 08:00,6\n", [], "'A' at 2024-04-02 08:00:00 has 5, 6"),
+        (
+            HEAD + ROWS + ROWS.replace("A", "B") + ROWS.replace("A", "C") + "A,2042-04-04 07:00,5\n",
+            [],
+            "row dated 2042",
+        ),
         pytest.param(
             HEAD + "".join(f"S{n},2024-04-0{n % 3 + 1},5\n" for n in range(10_001)), [], "10,000 stations", id="many"
         ),

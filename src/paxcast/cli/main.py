@@ -12,6 +12,7 @@ from paxcast.cli.fit import fit
 from paxcast.cli.forecast import backtest, forecast
 from paxcast.cli.ingest import ingest
 from paxcast.cli.models import models
+from paxcast.cli.read import read
 from paxcast.cli.serve import replay, serve
 from paxcast.core.errors import PaxcastError
 
@@ -35,5 +36,5 @@ def main() -> None:
     """Calibrated passenger forecasts from fare records or counts. Try: paxcast demo"""
 
 
-for verb in (demo, ingest, explore, forecast, backtest, fit, serve, replay, models):
+for verb in (demo, read, ingest, explore, forecast, backtest, fit, serve, replay, models):
     main.add_command(verb)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from unicodedata import normalize
 
@@ -12,8 +13,10 @@ from paxcast.core.errors import some_of
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a name share: all but letter case and width, spacing and a last full stop."""
-    return "".join(normalize("NFKC", name).casefold().split()).rstrip(".")
+    """What two spellings of a name share: all but letter case and width, accents, spacing and a last full stop."""
+    # Only Latin and Greek letters lose their marks: in Cyrillic, Japanese or Thai, a mark makes another letter.
+    plain = re.sub("(?<=[a-zα-ω])[\u0300-\u036f]+", "", normalize("NFKD", name).casefold())
+    return "".join(normalize("NFKC", plain).replace("’", "'").split()).rstrip(".")
 
 
 def other_spellings(
@@ -25,12 +28,15 @@ def other_spellings(
     """
     alike: dict[str, list[str]] = {}
     for name in sorted({*counted, *known}):
-        if sum(map(str.isalpha, name)) >= 4:
-            alike.setdefault(name_key(name), []).append(name)
-    groups = [names for names in alike.values() if len(names) > 1]
+        alike.setdefault(name_key(name), []).append(name)
+    groups = [names for key, names in alike.items() if len(names) > 1 and not _are_codes(key, names)]
     size = sizes() if groups else {}
     usual = [max(names, key=lambda name: (name in known, size.get(name, 0))) for names in groups]
     return {name: best for names, best in zip(groups, usual, strict=True) for name in names if name != best}
+
+
+def _are_codes(key: str, names: list[str]) -> bool:
+    return sum(map(str.isalpha, key)) < 4 and all(name.isascii() for name in names)
 
 
 def respelled(

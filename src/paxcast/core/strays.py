@@ -23,7 +23,7 @@ class StraySettings:
     """Both distances are at least this many of the data's usual gaps, for weekly and monthly counts."""
 
 
-def stray_days(days: np.ndarray, rows: np.ndarray, settings: StraySettings = StraySettings()) -> np.ndarray:  # noqa: B008
+def stray_days(days: np.ndarray, rows: np.ndarray, settings: StraySettings = StraySettings()) -> np.ndarray:
     """Which of the sorted distinct days hold a few rows beyond a gap, at either end of the data."""
     days, rows = np.asarray(days, np.int64), np.asarray(rows, np.float64)
     if len(days) < 2:

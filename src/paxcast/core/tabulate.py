@@ -7,13 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY, ServiceClock, moments, stamp
+from paxcast.core.clock import ServiceClock, moments, stamp, stamps
 from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.errors import DataError
+from paxcast.core.zones import clocks_go_back
 
 MOST_CELLS = 2_000_000_000
 MOST_STATIONS = 10_000
-STRAY_DAYS = 28
+WRITTEN_ZEROS = 0.05
+"""A table writes its zeros if it has this many for each row that is absent from its open slots. By judgement."""
 _ROWS_AT_ONCE = 2_000_000
 
 
@@ -43,23 +45,9 @@ def passengers_by_station(table: pl.DataFrame) -> dict[str, float]:
 def network_totals(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The sorted distinct times of the table, and all the passengers at each."""
     passengers = pl.sum_horizontal(pl.col(count_columns(table)).cast(pl.Float64).fill_nan(None)).sum().alias("all")
-    parts = [part.group_by("time").agg(passengers, rows=pl.len()) for part in table.iter_slices(_ROWS_AT_ONCE)]
+    parts = [part.group_by("time").agg(passengers) for part in table.iter_slices(_ROWS_AT_ONCE)]
     totals = pl.concat(parts).group_by(pl.col("time").dt.truncate("1m")).sum().sort("time")
-    times = moments(totals["time"])
-    _refuse_stray_dates(times, totals["rows"].to_numpy())
-    return times, totals["all"].to_numpy()
-
-
-def _refuse_stray_dates(times: np.ndarray, rows: np.ndarray) -> None:
-    """A few rows far from all the others are a slip, which would move the whole forecast to their date."""
-    gaps = np.flatnonzero(np.diff(times) > STRAY_DAYS * DAY) + 1
-    busiest = np.bincount(np.unique(times // DAY, return_inverse=True)[1], rows).max()
-    for stray in (slice(0, gaps[0]), slice(gaps[-1], None)) if len(gaps) else ():
-        if (count := rows[stray].sum()) <= max(3, busiest / 1000) and count < busiest / 4:
-            raise DataError(
-                f"The data has {count} row{'s' * int(count > 1)} at {stamp(int(times[stray][0]))}, over {STRAY_DAYS} "
-                "days from all the others. Correct the date, or remove the row."
-            )
+    return moments(totals["time"]), totals["all"].to_numpy()
 
 
 def joined_by_alias(table: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:
@@ -76,7 +64,7 @@ def joined_by_alias(table: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFram
 
 
 def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], span: tuple[int, int]) -> Counts:
-    """The counts of the times in `span`. Absent rows are zeros only in a table that never writes a zero."""
+    """The counts of the times in `span`. Absent rows are zeros unless the table writes its zeros as a rule."""
     columns, size = count_columns(table), len(stations)
     directions = () if columns == ["trips"] else tuple(columns)
     first, last = (int(clock.ended(time)) for time in span)
@@ -88,25 +76,30 @@ def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], 
         )
     values = np.full(shape, np.nan, np.float32)
     cells, has_rows = values.reshape(-1), np.zeros((shape[0], size if directions else 1), bool)
-    blanks, writes_zeros = [], False
+    blanks, zeros, rows = [], 0, 0
     for part in table.iter_slices(_ROWS_AT_ONCE):
-        writes_zeros = writes_zeros or part.select((pl.max_horizontal(columns) == 0).any()).item()
+        zeros += part.select((pl.max_horizontal(columns) == 0).sum()).item()
         position, series = _place(part, clock, stations)
         served = (position >= 0) & (position < last)
         position, series = position[served], series[served]
+        rows += len(position)
         has_rows[position // clock.slots, series if directions else 0] = True
         for index, column in enumerate(columns):
             cell, count = position * shape[2] + series + index * size, part[column].cast(pl.Float32).to_numpy()[served]
             blank = np.isnan(count)
             blanks.append(cell[blank])
             _put(cells, cell[~blank], count[~blank], clock, stations, shape[2])
-    if not writes_zeros:
+    is_open = clock.is_open(0, shape[0])
+    positions = np.arange(is_open.size).reshape(is_open.shape)
+    within = is_open & (positions >= first) & (positions < last)
+    absent = within.sum(1) @ has_rows.sum(1) * (1 if directions else size * size) - rows
+    if not zeros or zeros < WRITTEN_ZEROS * absent:
         unknown = np.concatenate(blanks)
         unknown = unknown[np.isnan(cells[unknown])]
         for day, present in zip(values, has_rows, strict=True):
             np.copyto(day, 0, where=np.isnan(day) & np.tile(present, len(columns)))
         cells[unknown] = np.nan
-    values[~clock.is_open(0, shape[0])] = np.nan
+    values[~is_open] = np.nan
     flat = values.reshape(-1, shape[2])
     flat[:first] = flat[last:] = np.nan
     return Counts(clock, tuple(stations), directions, values, span[1])
@@ -133,22 +126,12 @@ def _put(
     clash = np.flatnonzero((other != count) | (cells[cell] != count))
     if not len(clash):
         return
-    times = clock.time(cell[clash] // series)
-    repeated = _repeated_hour(times, clock)
+    repeated = clocks_go_back(stamps(clock.time(cell[clash] // series)), clock.timezone).to_numpy()
     if not repeated.all() or len(np.unique(cell[clash])) < len(clash):
         row = clash[np.argmin(repeated)]
         raise DataError(
             f"Station {stations[cell[row] % len(stations)]!r} has two different counts for "
             f"{stamp(int(clock.time(cell[row] // series)))}: {other[row]:g} and {count[row]:g}. "
-            "Remove the wrong row, or add them up if they are parts of one count."
+            "Stamp each row with the start of its slot, or give the slots' own width with --slot."
         )
     cells[cell[clash]] = count[clash] + other[clash]
-
-
-def _repeated_hour(times: np.ndarray, clock: ServiceClock) -> np.ndarray:
-    """Whether the clocks went back at each time. With no zone, any small hour of a weekend in their season may be."""
-    local = pl.Series(times * 60_000_000).cast(pl.Datetime("us"))
-    if clock.timezone:
-        return local.dt.replace_time_zone(clock.timezone, ambiguous="null", non_existent="null").is_null().to_numpy()
-    season = local.dt.month().is_in([4, 10, 11]) & (local.dt.weekday() == 7)
-    return (season & local.dt.hour().is_between(1, 3)).to_numpy()

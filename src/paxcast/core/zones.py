@@ -50,6 +50,13 @@ def to_utc(local: pl.Series, zone: str, ambiguous: Literal["earliest", "latest",
     return _shifted(local, -offsets[last if ambiguous == "latest" else first]).set(pl.Series(unknown), None)
 
 
+def clocks_go_back(local: pl.Series, zone: str | None) -> pl.Series:
+    """Whether each time came twice. With no zone, any small hour of a Sunday in the season for it may have."""
+    if zone:
+        return to_utc(local, zone, "null").is_null() & to_utc(local, zone).is_not_null()
+    return local.dt.month().is_in([4, 10, 11]) & (local.dt.weekday() == 7) & local.dt.hour().is_between(1, 3)
+
+
 def _micros(times: pl.Series) -> np.ndarray:
     return times.cast(pl.Datetime("us")).to_physical().fill_null(0).to_numpy()
 

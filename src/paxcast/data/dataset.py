@@ -11,14 +11,17 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError, import_extra
 from paxcast.core.flags import Flag, Job, Source, dashed
 from paxcast.core.past import Past
 from paxcast.data.context import read_context
+from paxcast.data.describe import config_text, describe
 from paxcast.data.load import City, DataSchema, When, load_city
 from paxcast.data.options import FLAGS, given_options, read_config
 from paxcast.data.read_keywords import READ_FLAGS
 from paxcast.data.sources import Tables, read_tables
+from paxcast.read.options import ColumnUse
 
 JOB_NAMES = {"stations": "station counts", "od": "OD counts", "annual": "yearly volumes"}
 _ALSO_FOR_CONTEXT = {"column", "dates", "decimal", "encoding"}
@@ -33,6 +36,7 @@ class Dataset:
         context: The context tables, such as `events`, by kind and under their plain column names.
         options: The other options that it was loaded with, such as `country`.
         files: The files, folders and patterns that it was read from.
+        context_files: The file of each kind of context that came from one.
     """
 
     job: ClassVar[Job]
@@ -40,6 +44,7 @@ class Dataset:
     context: dict[str, pl.DataFrame] = field(default_factory=dict)
     options: Any = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
+    context_files: dict[str, Path] = field(default_factory=dict)
 
     @property
     def table(self) -> pl.DataFrame:
@@ -55,6 +60,24 @@ class Dataset:
     def past(self) -> Past:
         """The arrays that a model is handed, for counts by slot or day."""
         raise OptionError("Yearly volumes have no slots. Use .table.")
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """Each `column` of the input, with its `role` and `why` it has it."""
+        return pl.DataFrame(self.tables.columns, schema=dict.fromkeys(ColumnUse._fields, pl.String), orient="row")
+
+    def describe(self) -> str:
+        """What `paxcast read` prints: the roles, the first rows, the stations, span, slot and totals."""
+        return describe(self.tables)
+
+    def save_config(self, path: str | Path) -> None:
+        """Write the options that it was read with, and those that its data settled, as a file for `config`."""
+        path = Path(path).expanduser()
+        if path.suffix.lower() != ".toml":
+            raise OptionError(f"--save-config {path} must be a file that ends in .toml.")
+        options = {name: value for name, value in self.options.items() if name != "config"}
+        with replacing(path) as scratch:
+            scratch.write_text(config_text(self.tables, options | self.context_files), encoding="utf-8")
 
     def to_pandas(self) -> Any:
         """`table` as a pandas frame."""
@@ -128,7 +151,15 @@ def open_dataset(data: Source, options: Mapping[str, Any], defaults: Mapping[str
         notes.append(f"Not used from --config, with {JOB_NAMES[tables.job]}: {', '.join(unused)}.")
     merged = {name: value for name, value in merged.items() if tables.job in FLAGS[name].jobs}
     files = (earlier.files if earlier else []) + paths_in(data, *sources.values())
-    return KINDS[tables.job](replace(tables, notes=tables.notes + notes), context, merged, files)
+    named = {name: found[0] for name, source in sources.items() if len(found := paths_in(source)) == 1}
+    named.pop("config", None)
+    return KINDS[tables.job](
+        replace(tables, notes=tables.notes + notes),
+        context,
+        merged,
+        files,
+        (earlier.context_files if earlier else {}) | named,
+    )
 
 
 def refuse_other_jobs(job: Job, flags: Mapping[str, Flag], given: Mapping[str, Any]) -> None:

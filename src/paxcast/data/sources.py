@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
@@ -16,6 +17,9 @@ from paxcast.core.spans import parse_duration
 from paxcast.data.options import Options
 from paxcast.data.read_keywords import read_options
 from paxcast.read import read_data
+from paxcast.read.layout import Layout
+from paxcast.read.options import ColumnUse, ReadOptions
+from paxcast.read.pipes import spooled
 from paxcast.records import Ingested, Rules, ingest_records, is_ingested, open_ingested
 
 
@@ -33,6 +37,13 @@ class Tables:
     """When the records stop, which may be inside a slot."""
     timezone: str | None = None
     records: Ingested | None = None
+    columns: list[ColumnUse] = field(default_factory=list)
+    """The role of each of the file's own columns."""
+    remarks: list[str] = field(default_factory=list)
+    """What was assumed or set aside."""
+    reading: ReadOptions | None = None
+    """With what the data settled. Later data is read by this and the `layouts`."""
+    layouts: dict[tuple[str, ...], Layout] = field(default_factory=dict)
 
     @property
     def job(self) -> Job:
@@ -53,10 +64,11 @@ def read_tables(data: Source, options: Options) -> Tables:
     """Fare records give their stations' counts."""
     if isinstance(data, str | os.PathLike) and is_ingested(data):
         return _from_ingested(open_ingested(data), [])
-    reading = read_options(options)
+    reading, data = read_options(options), spooled(data)
     found = read_data(data, reading)
+    understood: dict[str, Any] = {"columns": found.columns, "reading": found.reading, "layouts": found.layouts}
     if found.job != "records":
-        return Tables(found.table, list(found.notes))
+        return Tables(found.table, list(found.notes), remarks=found.remarks, **understood)
     every = parse_duration(options.get("every", "15min"), "--every")
     # Slots above an hour follow the service day, which only the counts can show, so they are summed later.
     rules = Rules(
@@ -65,7 +77,9 @@ def read_tables(data: Source, options: Options) -> Tables:
     scratch = tempfile.TemporaryDirectory(prefix="paxcast-")
     ingestion = ingest_records(data, scratch.name, rules, reading, throwaway=True)
     weakref.finalize(ingestion, scratch.cleanup)
-    return _from_ingested(ingestion, list(ingestion.notes))
+    dropped = [f"records dropped as {why} ({count:,})" for why, count in ingestion.cleaning["dropped"].items() if count]
+    tables = _from_ingested(ingestion, list(ingestion.notes))
+    return replace(tables, remarks=dropped, **understood)
 
 
 def _from_ingested(folder: Ingested, notes: list[str]) -> Tables:

@@ -7,9 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from paxcast.core.errors import DataError
-
-_MOST_PER_SECOND = 20
-"""No gate line passes more. A larger jump is a replaced counter."""
+from paxcast.read.settings import SETTINGS
 
 
 def are_counters(table: pl.DataFrame, gate: list[str], side: str, by_gate: bool) -> bool:
@@ -34,7 +32,7 @@ def are_counters(table: pl.DataFrame, gate: list[str], side: str, by_gate: bool)
 def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> pl.DataFrame:
     """Each gate's flow in each slot, stamped at the slot's start. A reset, a leap or a silence is unknown.
 
-    Gates that are read at other moments than most are interpolated onto the common slots.
+    Gates that miss a reading, or are read at other moments than most, are interpolated onto the common slots.
     """
     time = pl.col("time")
     readings = readings.select(*gate, time.dt.round("1m"), pl.col(sides).cast(pl.Float64)).sort("time", *sides)
@@ -48,10 +46,12 @@ def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> 
     readings = readings.unique([*gate, "time"], keep="last", maintain_order=True)
     phase = readings.select((time - time.dt.truncate(step)).mode().min()).item()
 
-    gap, totals = time.diff().over(gate), {}
+    gap, totals, longest = time.diff().over(gate), {}, max(SETTINGS.counter_silence, 2.5 * step)
     for side in sides:
         rise = pl.col(side).diff().over(gate)
-        sound = (rise.is_between(0, gap.dt.total_seconds() * _MOST_PER_SECOND) & (gap <= step * 1.5)).fill_null(False)
+        sound = (rise.is_between(0, gap.dt.total_seconds() * SETTINGS.counter_per_second) & (gap <= longest)).fill_null(
+            False
+        )
         totals[side] = pl.when(sound).then(rise).otherwise(0)
         totals[f"doubt {side}"] = (~sound).cast(pl.Float64)
     running = readings.with_columns(**totals).with_columns(pl.col(list(totals)).cum_sum().over(gate))

@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.read.nearby import first_of_each_site, pairs_within
+from paxcast.read.settings import SETTINGS
 
 MOST_FILE_BYTES = 4 * 2**30
 MOST_CALLS = 50_000_000
@@ -34,7 +36,6 @@ _COLUMNS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 _REQUIRED = ("stops", "routes", "trips", "stop_times")
 # Tram, metro, rail, cable tram, funicular and monorail, then their extended route types.
 _RAIL_TYPES = [0, 1, 2, 5, 7, 12, *range(100, 200), *range(300, 700), *range(900, 1000), *range(1400, 1500)]
-_WALK_MINUTES = 3.0
 _REMEDY = "Check the feed with a GTFS validator, or give --stations and --links instead."
 
 
@@ -53,13 +54,14 @@ def read_gtfs(path: str | Path) -> Timetable:
     """Read a zipped or unpacked feed. Where it has rail routes, its other routes are left out."""
     feed, notes = _read_files(Path(path)), list[str]()
     trips = _trips(feed, notes)
-    stops = _stops(feed["stops"])
+    stops = _stops(feed["stops"], feed["stop_times"].join(trips, on="trip_id", how="semi"))
     calls = _calls(feed["stop_times"], trips, stops, notes)
     runs = _runs(calls, feed["frequencies"])
     stations = _stations(calls, stops, notes)
     names = dict(stations.select("stop_id", "station").iter_rows())
     week = _usual_week(feed, runs.join(trips, on="trip_id"), notes)
-    links = pl.concat([_links(calls), _footpaths(feed["transfers"], stops, list(names))])
+    transfers = feed["transfers"] if len(feed["transfers"]) else _short_walks(stations, feed["transfers"])
+    links = pl.concat([_links(calls), _footpaths(transfers, stops, list(names))])
     return Timetable(
         stations,
         links.with_columns(pl.col("from_station", "to_station").replace_strict(names)),
@@ -131,7 +133,7 @@ def _typed(column: str) -> pl.Expr:
         return pl.duration(hours=next(clock), minutes=next(clock), seconds=next(clock)).alias(column)
     if column.endswith("date"):
         return text.str.to_date("%Y%m%d", strict=False)
-    return text.cast(pl.Float32, strict=False).fill_nan(None) if column.endswith(("_lat", "_lon")) else text
+    return text.cast(pl.Float64, strict=False).fill_nan(None) if column.endswith(("_lat", "_lon")) else text
 
 
 def _trips(feed: dict[str, pl.DataFrame], notes: list[str]) -> pl.DataFrame:
@@ -146,9 +148,23 @@ def _trips(feed: dict[str, pl.DataFrame], notes: list[str]) -> pl.DataFrame:
     return feed["trips"].unique("trip_id", keep="first").join(routes.select("route_id", line=line), on="route_id")
 
 
-def _stops(stops: pl.DataFrame) -> pl.DataFrame:
-    """Each stop with `station`, the id of its parent or else its own."""
-    return stops.unique("stop_id", keep="first").with_columns(station=pl.coalesce("parent_station", "stop_id"))
+def _stops(stops: pl.DataFrame, stop_times: pl.DataFrame) -> pl.DataFrame:
+    """Each stop with `station`: the id of its parent, or of the first stop of its name close by, or else its own."""
+    stops = stops.unique("stop_id", keep="first").sort("stop_id")
+    loose = stops.filter(pl.col("parent_station").is_null()).join(stop_times, on="stop_id", how="semi")
+    loose = loose.drop_nulls(["stop_name", "stop_lat", "stop_lon"]).sort("stop_id")
+    first = loose["stop_id"].gather(first_of_each_site(loose["stop_name"], loose["stop_lat"], loose["stop_lon"]))
+    return stops.with_columns(station=pl.coalesce("parent_station", pl.col("stop_id").replace(loose["stop_id"], first)))
+
+
+def _short_walks(stations: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
+    """For a feed with no transfers.txt: changes between stations close by that share no line."""
+    placed = stations.drop_nulls(["lat", "lon"]).with_columns(pl.col("line").str.split("|"))
+    one, two = (placed[rows] for rows in pairs_within(placed["lat"], placed["lon"], SETTINGS.walk_metres).T)
+    walks = pl.DataFrame({"from_stop_id": one["stop_id"], "to_stop_id": two["stop_id"]})
+    return pl.concat(
+        [like, walks.filter(one["line"].list.set_intersection(two["line"]).list.len() == 0)], how="diagonal"
+    )
 
 
 def _calls(stop_times: pl.DataFrame, trips: pl.DataFrame, stops: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -212,7 +228,7 @@ def _stations(calls: pl.DataFrame, stops: pl.DataFrame, notes: list[str]) -> pl.
         pl.when(name.is_unique()).then(name).otherwise(pl.format("{} ({})", name, "stop_id")).alias("station"),
         name.alias("name"),
         "line",
-        *(pl.coalesce(f"stop_{x}", f"platform_stop_{x}").cast(pl.Float64).round(6).alias(x) for x in ("lat", "lon")),
+        *(pl.coalesce(f"stop_{x}", f"platform_stop_{x}").round(6).alias(x) for x in ("lat", "lon")),
         "stop_id",
         "platform_ids",
     )
@@ -257,7 +273,7 @@ def _footpaths(transfers: pl.DataFrame, stops: pl.DataFrame, served: list[str]) 
         transfers.with_columns(ends)
         .filter(pl.col("from_stop_id") != pl.col("to_stop_id"), pl.col("transfer_type").fill_null(0) <= 2)
         .group_by(*_either_way("from_stop_id", "to_stop_id"))
-        .agg(line=pl.lit("walk"), minutes=(pl.mean("min_transfer_time") / 60).fill_null(_WALK_MINUTES).round(2))
+        .agg(line=pl.lit("walk"), minutes=(pl.mean("min_transfer_time") / 60).fill_null(SETTINGS.walk_minutes).round(2))
         .sort("from_station", "to_station")
     )
 

@@ -12,11 +12,11 @@ import polars as pl
 from paxcast.core.errors import DataError
 from paxcast.read.data import JOBS, recognise
 from paxcast.read.layout import Layout
-from paxcast.read.names import BLANK, BUS, TOP_UP
 from paxcast.read.options import ReadOptions, Source
 from paxcast.read.sheets import EXTRA, ROW, Sheet
 from paxcast.read.times import MOMENT, moments
 from paxcast.read.values import among, as_names, as_text, factorise, refuse, side_of
+from paxcast.read.words import BLANK, BUS, TOP_UP
 
 TRIP, TRIP_WITHOUT_EXIT_TIME, TAP, NOT_AT_A_GATE = range(4)
 """The values of `kind`."""

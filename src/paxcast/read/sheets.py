@@ -7,11 +7,10 @@ import glob
 import gzip
 import io
 import os
+import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,30 +20,39 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.frames import from_pandas
-from paxcast.read.header import UNNAMED, find_header
+from paxcast.read.header import NUMBERED, UNNAMED, find_header
 from paxcast.read.names import listed
 from paxcast.read.options import ReadOptions, Source
+from paxcast.read.pipes import Piped, spooled
+from paxcast.read.questions import Question
+from paxcast.read.text import (
+    BLOCK_BYTES,
+    EXTRA,
+    ROW,
+    Opener,
+    Text,
+    find_encoding,
+    find_separator,
+    unreadable,
+    whole_lines,
+)
 
-ROW = "#row"
-"""The row's number in its file, as an editor or spreadsheet shows it."""
-EXTRA = "#extra"
-"""A cell beyond the last column of the header."""
+__all__ = ["EXTRA", "INGESTED", "ROW", "TITLED", "Sheet", "open_sheets"]
+
+TITLED = "#titled "
+"""Starts the name of a column that holds what a title says of every row."""
 
 INGESTED = ".paxcast"
 """The folder that marks an ingested folder, and holds its state."""
 
 HEAD_ROWS = 2000
 BATCH_ROWS = 250_000
-BLOCK_BYTES = 12 << 20
 MOST_CELLS = 400_000_000
 _SAMPLE_BYTES = 1 << 16
 _LARGE_ROWS = 1_000_000
 _TEXT, _PARQUET, _WORKBOOK = (".csv", ".tsv", ".txt", ".gz"), (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 
 _PROSE = r"^[#*†(`]|^\D+[:：]|^\D+( \S+){4}|(?i)^(\d+ rows|generated|exported|printed|page \d|end of)"
-
-Opener = Callable[[], IO[bytes]]
 
 
 @dataclass(frozen=True)
@@ -59,16 +67,40 @@ class Sheet:
     above: Sequence[Sequence[str]] = field(default_factory=list)
     separator: str | None = None
     in_workbook: bool = False
+    encoding: str | None = None
+    file: str = ""
+    """The file's name, and below its folder's. Either may give the date."""
+    folder: str = ""
+    skipped: list[int] | None = None
+    """If a list, `load` leaves out rows with too many cells, and puts here how many."""
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.head.columns if name not in (ROW, EXTRA)]
+        return [name for name in self.head.columns if name not in (ROW, EXTRA) and not name.startswith(TITLED)]
+
+    @property
+    def has_header(self) -> bool:
+        return self.columns[:2] != [f"{NUMBERED}1", f"{NUMBERED}2"]
+
+    def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame], head: bool = True) -> Sheet:
+        """The sheet with a change made to its rows, however they are read."""
+        return replace(
+            self,
+            head=change(self.head) if head else self.head,
+            batches=lambda: map(change, self.batches()),
+            whole=lambda: change(self.load()),
+        )
+
+    def with_constants(self, numbers: dict[str, int]) -> Sheet:
+        return self.changed(lambda rows: rows.with_columns(**numbers))
 
     def load(self) -> pl.DataFrame:
         """Every row. Typed text is trimmed, and loses its empty rows, footnotes and repeated headers."""
         if self.whole:
             return self.whole()
         parts, rows = [self._tidied(self.head.clear())], 0
+        if self.skipped is not None:
+            self.skipped[:] = [0]
         for batch in self.batches():
             if rows <= _LARGE_ROWS < rows + len(batch):
                 parts = list(map(_compact, parts))
@@ -85,11 +117,14 @@ class Sheet:
         table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         if EXTRA in table.columns:
             if len(long := table.drop_nulls(EXTRA)):
-                raise DataError(
-                    f"{self.label}, row {long[ROW][0]}, has more cells than the header. "
-                    f"Put quotes around any value that holds a {self.separator!r}."
-                )
-            table = table.drop(EXTRA)
+                if self.skipped is None:
+                    raise Question(
+                        f"{self.label}, row {long[ROW][0]}, has more cells than the header. "
+                        f"Put quotes around any value that holds a {self.separator!r}.",
+                        skip_bad_rows=True,
+                    )
+                self.skipped.append(self.skipped.pop() + len(long) if self.skipped else len(long))
+            table = table.filter(pl.col(EXTRA).is_null()).drop(EXTRA)
         cells = [table[name] for name in self.columns]
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         header_again = pl.all_horizontal(
@@ -107,7 +142,7 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
 
 def open_sheets(source: Source, reading: ReadOptions, *, may_be_empty: bool = False) -> list[Sheet]:
     """Every table in a source that has rows. Only the top of each file is read, except for workbooks."""
-    sheets = list(_sheets(source, reading))
+    sheets = list(_sheets(spooled(source), reading))
     filled = [sheet for sheet in sheets if len(sheet.head) or (may_be_empty and sheet.columns)]
     if not filled:
         name = sheets[0].label if sheets else "The input"
@@ -120,12 +155,23 @@ def _sheets(source: Source, reading: ReadOptions) -> Iterator[Sheet]:
         for number, item in enumerate(source, 1):
             named = isinstance(item, str | os.PathLike)
             yield from _sheets(item, reading) if named else [_unnamed(item, f"table {number}", reading)]
+    elif isinstance(source, Piped):
+        with unreadable(source.label):
+            for sheet in _file(Path(source), source.label, "", reading):
+                # The sheet keeps the pipe's file alive for as long as it may be read.
+                yield replace(sheet, batches=partial(_kept_open, sheet.batches, source))
     elif isinstance(source, str | os.PathLike):
         for path in _paths(Path(source).expanduser()):
-            with _unreadable(str(path)):
-                yield from _file(path, reading)
+            with unreadable(str(path)):
+                folder = path.parent.name if re.fullmatch(r"[\d_-]+", path.parent.name) else ""
+                for sheet in _file(path, str(path), path.name.partition(".")[0], reading):
+                    yield replace(sheet, file=sheet.file or path.name, folder=folder)
     else:
         yield _unnamed(source, "The table", reading)
+
+
+def _kept_open(batches: Callable[[], Iterator[pl.DataFrame]], _pipe: Piped) -> Iterator[pl.DataFrame]:
+    yield from batches()
 
 
 def _paths(path: Path) -> list[Path]:
@@ -145,21 +191,8 @@ def _paths(path: Path) -> list[Path]:
     return list(dict.fromkeys(file for found in map(Path, matches) if found.exists() for file in _paths(found)))
 
 
-@contextmanager
-def _unreadable(label: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise DataError(f"{label} has bytes that are not text. Name its encoding, like --encoding gb18030.") from error
-    except (OSError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        # A parser's own words may quote a row, card number and all.
-        cause = getattr(error, "strerror", None) or "it is cut off, damaged, or has a stray quotation mark"
-        raise DataError(f"{label} cannot be read: {cause}. Check the file, or export it again.") from None
-
-
-def _file(path: Path, reading: ReadOptions) -> Iterator[Sheet]:
-    label, suffix, title = str(path), path.suffix.lower(), path.name.partition(".")[0]
-    path = path.resolve()
+def _file(path: Path, label: str, title: str, reading: ReadOptions) -> Iterator[Sheet]:
+    suffix, path = path.suffix.lower(), path.resolve()
     if suffix in _PARQUET:
         head = pl.read_parquet(path, n_rows=HEAD_ROWS, glob=False)
         yield Sheet(label, title, head, partial(_parquet_batches, path), partial(_parquet, path))
@@ -175,7 +208,7 @@ def _file(path: Path, reading: ReadOptions) -> Iterator[Sheet]:
         if not members or any(member.flag_bits & 1 for member in members):
             raise DataError(f"{label} holds no CSV file that opens without a password. Unpack it first.")
         for name in sorted(member.filename for member in members):
-            yield _text(partial(_member, path, name), f"{label}/{name}", Path(name).stem, reading)
+            yield replace(_text(partial(_member, path, name), f"{label}/{name}", Path(name).stem, reading), file=name)
     else:
         yield _text(partial(gzip.open if suffix == ".gz" else open, path, "rb"), label, title, reading)  # type: ignore[arg-type]
 
@@ -186,7 +219,7 @@ def _member(path: Path, name: str) -> IO[bytes]:
 
 
 def _parquet(path: Path) -> pl.DataFrame:
-    with _unreadable(str(path)):
+    with unreadable(str(path)):
         table = pl.scan_parquet(path, glob=False)
         if table.select(pl.len()).collect().item() > _LARGE_ROWS:
             table = table.with_columns(pl.col(pl.String).cast(pl.Categorical))
@@ -194,7 +227,7 @@ def _parquet(path: Path) -> pl.DataFrame:
 
 
 def _parquet_batches(path: Path) -> Iterator[pl.DataFrame]:
-    with _unreadable(str(path)):
+    with unreadable(str(path)):
         table = pl.scan_parquet(path, glob=False)
         for start in range(0, table.select(pl.len()).collect().item(), 4 * BATCH_ROWS):
             yield from _slices(table.slice(start, 4 * BATCH_ROWS).collect(), start + 1)
@@ -234,107 +267,25 @@ def _workbook(path: Path, label: str, reading: ReadOptions) -> Iterator[Sheet]:
         body = cells.slice(at + 1).rename(dict(zip(cells.columns, names, strict=True))) if names else pl.DataFrame()
         name = f"{label}, sheet {title}" if len(shown) > 1 else label
         yield Sheet(name, title, body.head(HEAD_ROWS).with_row_index(ROW, at + 2), partial(_slices, body, at + 2),
-                    above=rows[:at], in_workbook=True)  # fmt: skip
+                    above=rows[: max(at, 0)], in_workbook=True)  # fmt: skip
 
 
 def _text(opener: Opener, label: str, title: str, reading: ReadOptions) -> Sheet:
-    import chardet
-    import clevercsv
-
-    with _unreadable(label):
+    with unreadable(label):
         with opener() as stream:
-            sample = _whole_lines(stream, BLOCK_BYTES // 4)
-        encoding = reading.encoding or chardet.detect(_telling(sample), include_encodings=_ENCODINGS)["encoding"]
-        if encoding is None:
-            raise DataError(f"{label} is not text. Give a CSV, Parquet or Excel file, with that extension.")
-        encoding = "utf-8" if encoding == "ascii" else encoding
+            encoding = reading.encoding or find_encoding(whole_lines(stream, BLOCK_BYTES // 4), label)
         with io.TextIOWrapper(opener(), encoding) as text:
             lines = list(islice(iter(partial(text.readline, 1 << 20), ""), HEAD_ROWS))
             decode = encoding.lower() not in ("utf-8", "utf-8-sig") or text.newlines == "\r"
-        dialect = (
-            clevercsv.Sniffer().sniff("".join(lines[:60]).replace("\0", ""), delimiters=list(",;\t|"))
-            if lines
-            else None
-        )
-        separator = (dialect and dialect.delimiter) or ","
+        separator = find_separator([line.replace("\0", "") for line in lines[:60]])
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows, ends = [], []
+        rows, ends = [], [0]
         for row in islice(reader, 60):
             rows.append([cell.lstrip("\ufeff") for cell in row])
             ends.append(reader.line_num)
         at, names = find_header(rows)
         if not names:
             return Sheet(label, title, pl.DataFrame(), partial(iter, ()))
-        form = _Text(opener, label, encoding if decode else None, separator, ends[at], names)
+        form = Text(opener, label, encoding if decode else None, separator, ends[at + 1], names)
         head = next(form.batches(_SAMPLE_BYTES), form.parse(b"", 0))
-    return Sheet(label, title, head, form.batches, above=rows[:at], separator=separator)
-
-
-def _telling(sample: bytes) -> bytes:
-    """Plain ASCII lines say nothing of the encoding, and a file may have thousands before its first accent."""
-    if sample.isascii() or b"\0" in sample[:200]:
-        return sample[:1000]
-    return b"".join(islice((line for line in io.BytesIO(sample) if not line.isascii()), 500))
-
-
-@dataclass(frozen=True)
-class _Text:
-    """Delimited text, read a block at a time so that no file, packed or not, has to fit in memory."""
-
-    opener: Opener
-    label: str
-    encoding: str | None
-    separator: str
-    header_lines: int
-    names: list[str]
-
-    def batches(self, size: int = BLOCK_BYTES) -> Iterator[pl.DataFrame]:
-        row = self.header_lines + 1
-        with _unreadable(self.label):
-            for block in self._blocks(size):
-                table = self.parse(block, row)
-                row += len(table)
-                yield table
-
-    def parse(self, block: bytes, first_row: int) -> pl.DataFrame:
-        cells = pl.scan_csv(
-            block,
-            has_header=False,
-            separator=self.separator,
-            schema=dict.fromkeys([*self.names, EXTRA], pl.String),
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
-        try:
-            return cells.collect().with_row_index(ROW, first_row)
-        except pl.exceptions.ComputeError:
-            block.decode()  # names the cause, where it is the encoding
-            raise
-
-    def _blocks(self, size: int) -> Iterator[bytes]:
-        with io.TextIOWrapper(self.opener(), self.encoding) if self.encoding else self.opener() as opened:
-            stream: IO[Any] = opened
-            quote = '"' if self.encoding else b'"'
-            for _ in range(self.header_lines):
-                stream.readline()
-            while block := _whole_lines(stream, size):
-                quotes = block.count(quote) if quote in block else 0
-                rest: list[Any] = []
-                while quotes % 2 and len(rest) < 1000:  # a quoted cell runs on past the end of the line
-                    rest.append(stream.readline(size))
-                    quotes += rest[-1].count(quote)
-                block += block[:0].join(rest)
-                yield block.encode() if self.encoding else block
-
-
-def _whole_lines(stream: IO[Any], size: int) -> Any:
-    if not isinstance(stream, io.BufferedReader):
-        return stream.read(size) + stream.readline(size)
-    # In a plain file, looking ahead for the line's end saves copying the block.
-    start = stream.tell()
-    stream.seek(size, os.SEEK_CUR)
-    size += len(stream.readline(size))
-    stream.seek(start)
-    return stream.read(size)
+    return Sheet(label, title, head, form.batches, above=rows[: max(at, 0)], separator=separator, encoding=encoding)

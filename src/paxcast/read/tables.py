@@ -7,28 +7,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from zoneinfo import available_timezones
 
 import polars as pl
 
 from paxcast.core.context_kinds import ADJUSTMENTS, CONTEXT_KINDS
 from paxcast.core.errors import DataError, some_of
+from paxcast.core.zones import zone_names
 from paxcast.read.annual import by_year
 from paxcast.read.header import UNNAMED
 from paxcast.read.layout import NotRecognisedError, missing
 from paxcast.read.names import match
+from paxcast.read.numbers import mostly_numbers, with_numbers
 from paxcast.read.options import ReadOptions, Source, Table
 from paxcast.read.sheets import Sheet, open_sheets
-from paxcast.read.times import (
-    TIME_PARTS,
-    clock_seconds,
-    is_clock,
-    local,
-    settle_dates,
-    strict_moments,
-    time_columns,
-)
-from paxcast.read.values import as_text, mostly_numbers, refuse, with_numbers, without_totals
+from paxcast.read.stamps import clock_seconds, local
+from paxcast.read.times import TIME_PARTS, is_clock, settle_dates, strict_moments, time_columns
+from paxcast.read.values import as_text, refuse, without_totals
 
 _OSM_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "railway", "landuse", "building")
 
@@ -188,7 +182,7 @@ def _weather(sheet: Sheet, reading: ReadOptions) -> Read:
         # It stamps every row with the offset in force when the file was made, summer or winter.
         offset = timedelta(seconds=int(place["utc_offset_seconds"]))
         own = place.get("timezone", "")
-        zone = reading.timezone or (own if "/" in own and own in available_timezones() else None)
+        zone = reading.timezone or (own if "/" in own and own in zone_names() else None)
         if zone or not offset:
             columns["time"] = local(columns["time"] - offset, zone, sheet.label)
             how += f", moved from Open-Meteo's fixed offset to {zone}"

@@ -1,40 +1,22 @@
-"""Cells as moments on the local wall clock."""
+"""The columns that give a row its time, one or several."""
 
 from __future__ import annotations
 
-import calendar
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime
 
 import polars as pl
 
-from paxcast.core.errors import DataError
-from paxcast.read.names import BLANK
+from paxcast.read.numbers import mostly_numbers
 from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import Sheet
-from paxcast.read.values import among, as_text, factorise, mostly_numbers, refuse
+from paxcast.read.stamps import EITHER_ORDER, MOMENT, after, clock_seconds, date_order, stamps, tidied
+from paxcast.read.values import among, as_text, factorise, refuse
+from paxcast.read.words import BLANK, MONTHS
 
-MOMENT = pl.Datetime("us")
-TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day")
+__all__ = ["MOMENT", "TIME_PARTS", "moments", "settle_dates", "strict_moments", "time_columns"]
 
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
-_CLOCK = (
-    r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d{1,2})(?::(?P<second>\d{1,2}(?:[.,]\d+)?))?)?"
-    r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
-)
-_STAMP = (
-    rf"^(?P<date>.*?\w)(?:(?:[\s,_]+|t)(?:at )?{_CLOCK}"
-    r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<east>\d\d):?(?P<more>\d\d)?)?)?$"
-)
-_EITHER_ORDER = r"^(?:[^\W\d]+[\s,.]+)?(\d{1,2})[-/. ](\d{1,2})[-/. ](?:\d{4}|\d\d)(?:\D|$)"
-_COMMON = re.compile(
-    r"(?:\d{4}(?P<mark>[-/])\d\d?[-/]\d\d?|\d\d?(?P<other>[-/.])\d\d?[-/.]\d{4})(?P<gap>[ T])"
-    r"\d\d?:\d\d(?P<second>:\d\d(?P<fraction>\.\d+)?)?(?P<half> [AP]M)?(?P<zone>Z|[-+]\d\d:\d\d)?"
-)
-_EXCEL_DAY_ZERO = datetime(1899, 12, 30)
+TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day", "slot", "subslot")
 
 
 def settle_dates(reading: ReadOptions, sheets: Sequence[tuple[Sheet, Iterable[str]]]) -> ReadOptions:
@@ -54,196 +36,7 @@ def settle_dates(reading: ReadOptions, sheets: Sequence[tuple[Sheet, Iterable[st
 
 
 def _leading(columns: list[str]) -> pl.Expr:
-    return pl.col(columns).cast(pl.String).str.strip_chars().str.extract(_EITHER_ORDER)
-
-
-def date_order(texts: pl.Series) -> str | None:
-    numbers = texts.unique().str.strip_chars().str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int32)
-    first, second = numbers.get_columns()
-    day_first, month_first = (a.is_between(13, 31) & (b <= 12) for a, b in ((first, second), (second, first)))
-    if not day_first.any() and not month_first.any():
-        return None
-    return "day-first" if day_first.sum() > month_first.sum() else "month-first"
-
-
-def stamps(values: pl.Series, reading: ReadOptions, label: str) -> pl.DataFrame:
-    """`time`, null where unreadable. With it `instant` if stamps have offsets, and `dated` if some are a date alone."""
-    if isinstance(values.dtype, pl.Datetime):
-        if values.dtype.time_zone is None:
-            return pl.DataFrame({"time": values.cast(MOMENT)})
-        instant = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(MOMENT)
-        own = None if values.dtype.time_zone == "UTC" else values.dtype.time_zone
-        return pl.DataFrame({"time": local(instant, reading.timezone or own, label), "instant": instant})
-    if values.dtype == pl.Date:
-        return pl.DataFrame({"time": values.cast(MOMENT)}).with_columns(dated=True)
-    text = values.cast(pl.String)
-    form, zone = _format(str(text.first(ignore_nulls=True)), reading.dates)
-    if form is None:
-        return _spelt_out(text, reading, label)
-    time = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).alias("time")
-    if time.null_count() == text.null_count() and (time.min() or datetime.max) > datetime(1000, 1, 1):  # type: ignore[operator]
-        if zone is None:
-            return time.to_frame()
-        offset = datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset()
-        instant = (time - offset).alias("instant")
-        return pl.DataFrame(
-            [local(instant, reading.timezone, label).alias("time") if reading.timezone or not offset else time, instant]
-        )
-    if zone:
-        return _spelt_out(text, reading, label)
-    odd = ((time.is_null() & text.is_not_null()) | (time.dt.year() < 1000)).arg_true()
-    others = _spelt_out(text.gather(odd), reading, label)
-    if others.columns != ["time"]:
-        return _spelt_out(text, reading, label)
-    return time.scatter(odd, others["time"]).to_frame()
-
-
-def _format(stamp: str, order: str | None) -> tuple[str | None, str | None]:
-    """The format of a stamp that a machine wrote, which Polars reads many times faster, and its offset."""
-    if re.fullmatch(r"(19|20)\d{12}", stamp):
-        return "%Y%m%d%H%M%S", None
-    hit = _COMMON.fullmatch(stamp)
-    if not hit or (hit["other"] and not order):
-        return None, None
-    day = (
-        hit["mark"].join(["%Y", "%m", "%d"])
-        if hit["mark"]
-        else hit["other"].join(["%d", "%m", "%Y"] if order == "day-first" else ["%m", "%d", "%Y"])
-    )
-    clock = (
-        ("%I" if hit["half"] else "%H") + ":%M" + (":%S" if hit["second"] else "") + ("%.f" if hit["fraction"] else "")
-    )
-    return day + hit["gap"] + clock + (" %p" if hit["half"] else "") + (hit["zone"] or ""), hit["zone"]
-
-
-def local(instants: pl.Series, zone: str | None, label: str) -> pl.Series:
-    if zone is None:
-        raise DataError(
-            f"{label} is stamped in UTC. Give the city's zone, like --timezone Asia/Kolkata "
-            "(or --timezone UTC, if the stamps are local time after all)."
-        )
-    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
-
-
-def _tidy(text: pl.Series) -> pl.Series:
-    text = as_text(text.str.normalize("NFKC")).str.to_lowercase().str.strip_chars("'")
-    text = text.str.replace_many(["年", "月", "日", "时", "点", "分", "秒"], ["-", "-", " ", ":", ":", ":", ""])
-    return (
-        text.str.replace(r"(上|下)午\s*([\d:]+)", "$2 $1")
-        .str.replace_many(["上", "下"], ["a", "p"])
-        .str.strip_chars(": ")
-    )
-
-
-def _seconds() -> pl.Expr:
-    """Seconds after midnight from the groups of `_CLOCK`. Hours from 24 on run into the next day."""
-    hour, minute = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute"))
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
-    minute = minute.fill_null(0)
-    return pl.when(hour < pl.when(pl.col("minute").is_null()).then(31).otherwise(48), minute < 60, second < 61).then(
-        hour * 3600 + minute * 60 + second
-    )
-
-
-def _after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
-    return day + (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
-
-
-def _spelt_out(text: pl.Series, reading: ReadOptions, label: str) -> pl.DataFrame:
-    """Any spelling. Each distinct stamp is split once, and each distinct date read once."""
-    distinct, position = factorise(text)
-    tidy = _tidy(distinct)
-    for packed, spread in (
-        (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)(z?)$", "$1 $2:$3:$4$5"),
-        (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)$", "$1 $2:$3"),
-        (r"^(20\d{6})(\d\d)$", "$1 $2:00"),
-        (r"(\d{4} \d{1,2})\.(\d\d)$", "$1:$2"),
-        (r"( \d{1,2}:\d\d) ?[-~–] ?\d{1,2}:\d\d$", "$1"),  # a slot with its end, 08:00-09:00
-        (r"^(\d{1,2}) ([a-z]+\.?) (\d\d)$|^([a-z]+\.?) (\d{1,2}),? (\d\d)$", "$1$4-$2$5-$3$6"),
-    ):
-        tidy = tidy.str.replace(packed, spread)
-    parts = tidy.str.extract_groups(_STAMP).struct.unnest()
-    number = tidy.str.replace(",", ".").cast(pl.Float64, strict=False).alias("number")
-    counted = (number.is_between(20_000, 80_000) | (number >= 1e8)).fill_null(False)
-    written, which = factorise(parts["date"].set(counted, None))
-    order = reading.dates or date_order(written)
-    days = pl.Series([day and _date(day, order, label) for day in written], dtype=pl.Date).cast(MOMENT)
-
-    count, midnight = pl.col("number"), pl.col("midnight")
-    unix = pl.when(count.is_between(5e8, 4e9)).then(count).when(count.is_between(5e11, 4e12)).then(count / 1000)
-    serial = pl.when(count.is_between(20_000, 80_000)).then((count * 86_400).round())
-    east = pl.col("east").cast(pl.Int64) * 3600 + pl.col("more").cast(pl.Int64).fill_null(0) * 60
-    parts = parts.with_columns(number, midnight=days.gather(which)).select(
-        time=pl.coalesce(
-            _after(midnight, pl.when(pl.col("hour").is_null()).then(0).otherwise(_seconds())),
-            _after(pl.lit(_EXCEL_DAY_ZERO), serial),
-            _after(pl.lit(datetime(1970, 1, 1)), unix),
-        ),
-        offset=pl.coalesce(
-            pl.when(pl.col("sign") == "-").then(-east).otherwise(east),
-            pl.when(pl.col("utc").is_not_null() | unix.is_not_null()).then(0),
-        ),
-        dated=pl.col("hour").is_null() & (midnight.is_not_null() | (serial % 86_400 == 0).fill_null(False)),
-    )
-    if parts["offset"].count():
-        instant = parts.select(_after(pl.col("time"), -pl.col("offset"))).to_series()
-        parts = parts.with_columns(instant=instant)
-        # Any other offset than UTC's is the city's own, unless a zone is given.
-        if reading.timezone or not parts["offset"].abs().max():
-            parts = parts.with_columns(time=pl.coalesce(local(instant, reading.timezone, label), "time"))
-    parts = parts.drop("offset", *([] if parts["dated"].any() else ["dated"]))
-    return parts[position]
-
-
-def _date(text: str, order: str | None, label: str) -> date | None:
-    numbers = re.findall(r"\d+", text)
-    months = [_MONTHS[word[:3]] for word in re.findall("[a-z]{3,}", text) if word[:3] in _MONTHS]
-    if len(numbers) == 1 and len(numbers[0]) == 8:
-        year, month, day = numbers[0][:4], numbers[0][4:6], numbers[0][6:]
-    elif len(numbers) == 2 and months:
-        day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-        month = months[0]
-    elif len(numbers) != 3 or max(map(len, numbers)) > 4:
-        return None
-    elif len(numbers[0]) == 4:
-        year, month, day = numbers
-    else:
-        day, month, year = numbers
-        if order is None and int(day) != int(month) and all(1 <= int(part) <= 12 for part in (day, month)):
-            raise DataError(
-                f"{label} has dates such as {text}, and none that shows whether the day or the month is first. "
-                "Give --dates day-first or --dates month-first."
-            )
-        if order == "month-first":
-            day, month = month, day
-    with suppress(ValueError, OverflowError):
-        century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
-        return date(century + int(year), int(month), int(day)) if len(year) in (2, 4) else None
-    return None
-
-
-def clock_seconds(values: pl.Series) -> pl.Series:
-    """Seconds after midnight, from `8`, `H08`, `08:15`, `0815`, `8 pm`, `08:00-09:00`, `8时` or a workbook's time."""
-    if values.dtype == pl.Time or isinstance(values.dtype, pl.Duration):
-        return (values.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).alias(values.name)
-    distinct, position = factorise(values)
-    text = _tidy(distinct.cast(pl.String)).str.replace(r"^(?:h|hr|hour)[ _]?(\d)", "$1")
-    text = text.str.replace(r"^(\d{1,2})\s*(?:-|~|–|to)\s*\d{1,2}\s*([ap]m)$", "$1 $2")
-    # A workbook keeps 24:33 as 00:33 on the day after its day zero.
-    overflow = text.str.starts_with("1900-01-01 ").cast(pl.Int64) * 86_400
-    text = text.str.replace(r"^(?:1899-12-3[01]|1900-01-01) ", "").str.replace(
-        r"(?:\s*(?:-|~|–|—|to|至).*|h|hrs?)$", ""
-    )
-    text = text.str.strip_chars(": ")
-    if text.str.contains(r"^\d{3,6}$").any():
-        digits = 6 if text.str.contains(r"^\d{5,6}$").any() else 4
-        padded = text.str.zfill(digits).str.pad_end(6, "0").str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3")
-        text = padded.zip_with(text.str.contains(r"^\d+$").fill_null(False), text)
-    fraction = text.str.extract(r"^(0\.\d+)$").cast(pl.Float64) * 86_400
-    parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-    seconds = parts.select(pl.coalesce(_seconds(), fraction.round())).to_series() + overflow
-    return seconds.gather(position)
+    return pl.col(columns).cast(pl.String).str.strip_chars().str.extract(EITHER_ORDER)
 
 
 def is_clock(values: pl.Series) -> bool:
@@ -257,22 +50,74 @@ def is_clock(values: pl.Series) -> bool:
     return not dated and clock_seconds(values).count() > len(values) / 2
 
 
-def time_columns(head: pl.DataFrame, found: Mapping[str, str]) -> dict[str, str]:
+def lacks_year(values: pl.Series) -> bool:
+    """Whether a column holds dates such as `14/03`, `14 Mar` or `3月14日`."""
+    text = values.drop_nulls().head(200).cast(pl.String)
+    return bool(
+        text.str.contains(r"^\s*(?:\d\d?[-/.月월] ?\d\d?[.日일]?|\d\d?[- ]\p{L}{3,}|\p{L}{3,} \d\d?)\s*$").sum()
+        > len(text) / 2
+    )
+
+
+def month_numbers(values: pl.Series) -> pl.Series:
+    """From `3`, `March`, `Marzo` or `3月`."""
+    written, position = factorise(values)
+    text = tidied(written.cast(pl.String)).str.strip_chars("-.")
+    numbers = text.cast(pl.Int64, strict=False).fill_null(
+        text.replace_strict(MONTHS, default=None, return_dtype=pl.Int64)
+    )
+    return numbers.set(~numbers.is_between(1, 12), None).gather(position)
+
+
+def is_monthly(table: pl.DataFrame, parts: Mapping[str, str]) -> bool:
+    """Whether these columns give only a month."""
+    whole = parts.get("time") or parts.get("date")
+    if whole is None:
+        return "day" not in parts
+    text = tidied(table[whole].drop_nulls().head(20).cast(pl.String))
+    return (
+        len(text) > 0
+        and text.str.contains(r"^(?:\d{4}[-/m ]?(?:\d\d?|[a-z]+)-?|(?:\d\d?[-/]|[a-z]+\W*)\d{4}|[a-z]+\W*\d\d)$").all()
+        and "year" not in parts
+    )
+
+
+def time_columns(head: pl.DataFrame, found: Mapping[str, str], across: str | None = None) -> dict[str, str]:
     """The columns that together give a row's time, by the part each plays. Empty if none holds a date."""
     parts = {part: found[part] for part in TIME_PARTS if part in found}
+    if across == "dates":
+        return next(
+            ({"hour": parts[part]} for part in ("hour", "time") if part in parts and is_clock(head[parts[part]])), {}
+        )
     # With no date beside it, 45365 is a spreadsheet's day number and not 04:53:65.
     timed = "time" in parts and (parts.keys() & {"date", "day"} or not mostly_numbers(head[parts["time"]]))
     if timed and is_clock(head[parts["time"]]):
         parts["hour"] = parts.pop("time")
-    if {"year", "month", "day"} <= parts.keys() and not {"time", "date"} & parts.keys():
-        return parts
-    whole = next((part for part in ("time", "date", "day", "hour") if part in parts), None)
-    if whole is None or (whole in ("day", "hour") and is_clock(head[parts[whole]])):
+    clock = {part: parts[part] for part in ("hour", "minute", "slot", "subslot") if part in parts}
+    if "hour" in clock and not is_clock(head[clock["hour"]]):
+        clock = {}
+    if "year" in parts and "date" in parts and lacks_year(head[parts["date"]]):
+        return {"year": parts["year"], "date": parts["date"]} | clock
+    if "year" in parts and not {"time", "date"} & parts.keys():
+        if "month" in parts and month_numbers(head[parts["month"]]).count():
+            day = {"day": parts["day"]} | clock if "day" in parts and mostly_numbers(head[parts["day"]]) else {}
+            return {"year": parts["year"], "month": parts["month"]} | day
+        if across == "months":
+            return {"year": parts["year"]}
+    whole = next(
+        (
+            part
+            for part in ("time", "date", "day", "hour", "month")
+            if part in parts and not (part in ("day", "hour") and is_clock(head[parts[part]]))
+        ),
+        None,
+    )
+    if whole is None or (whole == "month" and not is_monthly(head, {"time": parts[whole]})):
         return {}
-    if whole == "hour" or ("hour" in parts and _has_clock(head[parts["hour"]]) and not is_clock(head[parts["hour"]])):
+    if whole == "hour" or ("hour" in parts and not clock and _has_clock(head[parts["hour"]])):
         return {"time": parts["hour"]}
-    if "hour" in parts and is_clock(head[parts["hour"]]) and not _has_clock(head[parts[whole]]):
-        return {"date": parts[whole]} | {part: parts[part] for part in ("hour", "minute") if part in parts}
+    if clock and not _has_clock(head[parts[whole]]) and not is_monthly(head, {"time": parts[whole]}):
+        return {"date": parts[whole]} | clock
     return {"time": parts[whole]}
 
 
@@ -287,16 +132,45 @@ def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: ReadOptions,
     if "time" in parts:
         return stamps(table[parts["time"]], reading, label)
     if "date" in parts:
-        days = stamps(table[parts["date"]], replace(reading, timezone=reading.timezone or "UTC"), label)["time"]
+        written = table[parts["date"]]
+        if "year" in parts:
+            year, text = as_text(table[parts["year"]]), as_text(written).str.strip_chars_end(".")
+            written = (year + "-" + text).zip_with(text.str.contains("[月월]").fill_null(False), text + "/" + year)
+        days = stamps(written, replace(reading, timezone=reading.timezone or "UTC"), label)["time"]
     else:
-        year, month, day = (as_text(table[parts[part]]) for part in ("year", "month", "day"))
-        days = stamps(year + "-" + month + "-" + day, reading, label)["time"]
-    if "hour" not in parts:
+        year = _whole(table[parts["year"]])
+        month = month_numbers(table[parts["month"]]) if "month" in parts else 1
+        day = _whole(table[parts["day"]]) if "day" in parts else 1
+        written, position = factorise(year * 10_000 + month * 100 + day)
+        days = (
+            written.cast(pl.String)
+            .str.to_datetime("%Y%m%d", time_unit="us", strict=False)
+            .gather(position)
+            .alias("time")
+        )
+    if "slot" in parts:
+        seconds = _numbered(table[parts["slot"]], 86_400)
+    elif "hour" in parts:
+        seconds = clock_seconds(table[parts["hour"]])
+    else:
         return days.to_frame()
-    seconds = clock_seconds(table[parts["hour"]])
     if "minute" in parts:
-        seconds += 60 * as_text(table[parts["minute"]]).cast(pl.Int64, strict=False)
-    return pl.select(time=_after(pl.lit(days.dt.truncate("1d")), pl.lit(seconds)))
+        seconds += 60 * _whole(table[parts["minute"]])
+    if "subslot" in parts:
+        seconds += _numbered(table[parts["subslot"]], 3600)
+    return pl.select(time=after(pl.lit(days.dt.truncate("1d")), pl.lit(seconds)))
+
+
+def _whole(values: pl.Series) -> pl.Series:
+    written, position = factorise(values)
+    return as_text(written).str.extract(r"^(\d{1,4})[年日년일]?$").cast(pl.Int64, strict=False).gather(position)
+
+
+def _numbered(values: pl.Series, seconds: int) -> pl.Series:
+    """The start of each of the equal slots of an hour or a day, which are numbered from 0 or from 1."""
+    numbers = _whole(values)
+    numbers -= int(numbers.min() != 0)
+    return numbers * (seconds // (int(numbers.max() or 0) + 1))  # type: ignore[arg-type]
 
 
 def strict_moments(sheet: Sheet, table: pl.DataFrame, parts: Mapping[str, str], reading: ReadOptions) -> pl.DataFrame:
@@ -307,12 +181,36 @@ def strict_moments(sheet: Sheet, table: pl.DataFrame, parts: Mapping[str, str], 
         for column in parts.values():
             unread &= table[column].is_not_null() & ~among(table[column].cast(pl.String).set(~unread, None), BLANK)
         if unread.any():
-            column = parts.get("time") or parts.get("date") or parts["day"]
-            if "hour" in parts and clock_seconds(table[parts["hour"]].filter(unread).head(1)).has_nulls():
-                refuse(sheet, table, unread, parts["hour"], "which is not a time of day. Write it like 08:15.")
-            order = f" with --dates {reading.dates}" if reading.dates else ""
-            refuse(sheet, table, unread, column, f"which is not a date{order}. Write it like 2024-03-31 08:15.")
+            refuse(sheet, table, unread, *unreadable_time(table, parts, unread, reading))
     return times
+
+
+def unreadable_time(
+    table: pl.DataFrame, parts: Mapping[str, str], wrong: pl.Series, reading: ReadOptions
+) -> tuple[str, str]:
+    """The column at fault in the first wrong row, and what is wrong with it."""
+    row = table.filter(wrong).head(1)
+    if blank := next((name for name in parts.values() if row[name].has_nulls()), None):
+        return blank, "but has counts. Give its time."
+    if "hour" in parts and clock_seconds(row[parts["hour"]]).has_nulls():
+        return parts["hour"], "which is not a time of day. Write it like 08:15."
+    order = f" with --dates {reading.dates}" if reading.dates else ""
+    column = next(parts[part] for part in ("time", "date", "day", "month", "year") if part in parts)
+    return column, f"which is not a date{order}. Write it like 2024-03-31 08:15."
+
+
+def holds_years(values: pl.Series, least: int = 1) -> bool:
+    if values.dtype.is_nested() or values.dtype in (pl.Time, pl.Duration, pl.Binary, pl.Object):
+        return False
+    text = as_text(values).drop_nulls()
+    found = years(text)
+    # 2011-12 may be a financial year, but not beside 2011-11.
+    end = text.str.extract(r"^\d{4}[/–-](\d\d)$").cast(pl.Int64, strict=False)
+    found = found.filter((end == (found + 1) % 100).fill_null(True)).drop_nulls()
+    # 2001-01-01 stands for its year only among other new years.
+    return len(found) > max(0.7 * len(text), least - 1) and (
+        found.n_unique() > 2 or not text.str.contains(r"-\d\d-\d\d").any()
+    )
 
 
 def years(values: pl.Series) -> pl.Series:
@@ -320,6 +218,7 @@ def years(values: pl.Series) -> pl.Series:
     if values.dtype in (pl.Date, pl.Datetime):
         return values.dt.year().cast(pl.Int64)
     pattern = (
-        r"(?i)^(?:fy|cy|yr?|x)? ?((?:18|19|20|21)\d\d)(?: ?年度?|[/–-](?:\d\d)?\d\d| ?[*\[(].*|-01-01.*|-12-31.*)?$"
+        r"(?i)^(?:fy|cy|yr?|x)? ?((?:18|19|20|21)\d\d)"
+        r"(?: ?[年년][度도]?|[/–-](?:\d\d)?\d\d| ?[*\[(].*|-01-01.*|-12-31.*)?$"
     )
-    return as_text(values).str.extract(pattern).cast(pl.Int64)
+    return as_text(values).str.extract(pattern).cast(pl.Int64, strict=False)

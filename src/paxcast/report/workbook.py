@@ -58,6 +58,19 @@ def write_workbook(result: Result, findings: list[Finding], path: Path) -> None:
         raise error.args[0] from error
 
 
+def write_rows(table: pl.DataFrame, path: Path) -> None:
+    """One plain table."""
+    import xlsxwriter
+
+    if len(table) > SHEET_ROWS:
+        raise OptionError(f"{len(table):,} rows do not fit a workbook. Use .parquet or .csv.")
+    try:
+        with xlsxwriter.Workbook(path) as book:
+            _Sheets(book).table("counts", table)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from error
+
+
 def _grids(result: Result) -> dict[str, tuple[pl.DataFrame, int]]:
     """Expected passengers with a column for each station, each with its number of label columns."""
     if result.scores:

@@ -1,0 +1,31 @@
+"""`paxcast read`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import click
+
+from paxcast.cli.flags import data_argument, flags, json_flag, source
+from paxcast.data.options import FLAGS
+from paxcast.data.read_keywords import READ_FLAGS
+
+
+@click.command()
+@data_argument
+@click.option("--out", metavar="FILE", help="Write the plain table as .parquet, .csv or .xlsx.")
+@click.option("--save-config", metavar="FILE.toml", help="Write the flags that it took, for --config.")
+@flags({name: flag for name, flag in FLAGS.items() if name in (*READ_FLAGS, "od") or flag.metavar == "FILE"})
+@json_flag
+def read(data: tuple[str, ...], out: str | None, save_config: str | None, as_json: bool, **options: Any) -> None:
+    """Show how the data is understood: each column's role, the first rows, and the totals."""
+    from paxcast.data.describe import overview
+    from paxcast.verbs.read import read
+
+    dataset, files = read(source(data), out, save_config, options), [name for name in (out, save_config) if name]
+    if as_json:
+        said = {"columns": dataset.columns.to_dicts(), "notes": dataset.tables.notes, "files": files}
+        click.echo(json.dumps(overview(dataset.tables) | said, indent=2, ensure_ascii=False))
+    else:
+        click.echo(dataset.describe() + f"\n\nWrote {' and '.join(files)}" * bool(files))
