@@ -1,6 +1,7 @@
-"""Accuracy and speed of the annual models: python benchmarks/annual.py DATA_FOLDER [accuracy|intervals|speed]
+"""Accuracy and speed of the annual models: python benchmarks/annual.py DATA_FOLDER [PART]
 
-DATA_FOLDER holds annual/china_rail_hubs.csv and annual/air_by_country.csv.
+DATA_FOLDER holds annual/china_rail_hubs.csv and annual/air_by_country.csv. PART is accuracy, development,
+intervals or speed.
 """
 
 import argparse
@@ -24,7 +25,7 @@ def window(table, last, horizon, smallest):
     """The hubs that have every year of the history and of the test."""
     table = table.filter(pl.col("year").is_between(last - HISTORY + 1, last + horizon), pl.col("passengers") > 0)
     large = pl.col("passengers").filter(pl.col("year") == last).max() >= smallest
-    return table.filter(((pl.len() == HISTORY + horizon) & large).over("hub"))
+    return table.filter(((pl.len() == table["year"].n_unique()) & large).over("hub"))
 
 
 def hub_scores(tables, last, models, known):
@@ -46,6 +47,21 @@ def accuracy(folder, forest):
     rows = pl.concat(rows)
     print("Median MAPE", rows.pivot("model", index="case", values="mape", aggregate_function="median"))
     print("Percent inside", rows.pivot("model", index="case", values="coverage", aggregate_function="mean"))
+
+
+def development(folder, _):
+    """The base years on which settings are chosen. Their targets end before the same data set's tests begin."""
+    rail, air = load(folder, "china_rail_hubs"), load(folder, "air_by_country")
+    cases = {
+        "rail": [(window(rail, last, min(5, 2004 - last), 0), last) for last in range(1995, 2003)],
+        "air": [(window(air, last, 5, 7e5), last) for last in range(1984, 2010)],
+    }
+    for name, windows in cases.items():
+        for known in (True, False):
+            scores = [hub_scores([table], last, ["default"], known) for table, last in windows]
+            mape = sum(score["mape"].median() for score in scores) / len(scores)
+            inside = pl.concat(scores)["coverage"].mean()
+            print(f"{name}, indicators {'known' if known else 'projected'}: MAPE {mape:.1f}, {inside:.0f}% inside")
 
 
 def intervals(folder, _):
@@ -72,7 +88,7 @@ def speed(folder, forest):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, intervals, speed)}
+    parts = {part.__name__: part for part in (accuracy, development, intervals, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", nargs="?", choices=parts, default="accuracy")

@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 from annual.yearbooks import gdp_path, yearbook
 
-import paxcast
 from paxcast.forecasting.annual import forecast_annual
 
 
@@ -49,7 +48,7 @@ def test_regression_recovers_a_linear_law():
 def test_regression_keeps_few_terms_when_indicators_outnumber_years():
     random = np.random.default_rng(0)
     table = yearbook().with_columns(**{f"noise {number}": random.normal(size=15) for number in range(30)})
-    assert 1 <= len(paxcast.fit(table, model="regression").fitted.details()["coefficients"]) <= 3
+    assert 1 <= len(forecast_annual(table, model="regression").details["coefficients"]) <= 3
 
 
 def test_last_year_repeats_each_hubs_last_figure():

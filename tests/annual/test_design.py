@@ -1,5 +1,6 @@
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 from annual.yearbooks import yearbook
@@ -41,7 +42,8 @@ def test_design_day_and_peak_hour_follow_the_counts(table):
 
 def test_daily_counts_give_a_design_day_and_say_why_there_is_no_peak_hour():
     result = forecast_annual(yearbook(), counts=counts(every="1d"))
-    assert result.details["design"].row(0) == ("hub 00", 28, pytest.approx(7 / 6), None)
+    row = result.details["design"].select("hub", "days", "design_day_factor", "peak_hour_share").row(0)
+    assert row == ("hub 00", 28, pytest.approx(7 / 6), None)
     assert "no peak hour" in result.notes[-1]
 
 
@@ -61,3 +63,48 @@ def test_counts_named_for_another_hub_are_not_borrowed():
 def test_under_a_week_of_counts_is_refused():
     with pytest.raises(DataError, match="a week at least"):
         forecast_annual(yearbook(), counts=counts(days=5))
+
+
+def test_each_direction_has_its_own_peak():
+    morning = pl.col("time").dt.hour() < 12
+    table = counts().with_columns(outflow=pl.when(morning).then(pl.col("outflow").clip(0, 5)).otherwise("outflow"))
+    total = table["inflow"].sum() + table["outflow"].sum()
+    row = forecast_annual(yearbook(), counts=table).table.row(0, named=True)
+    scale = row["median"] / 365.25 / (total / 28)
+    assert (row["peak_hour_inflow"], row["peak_hour_outflow"]) == pytest.approx((120 * scale, 40 * scale))
+    assert row["peak_hour"] == pytest.approx(140 * scale)
+    assert row["design_day_inflow"] + row["design_day_outflow"] == pytest.approx(row["design_day"])
+
+
+def test_a_yearbook_of_departures_gives_all_its_passengers_to_the_entries():
+    history = yearbook(growth=0).with_columns(passengers=counts()["inflow"].sum() / 28 * 365)
+    result = forecast_annual(history, counts=counts())
+    assert result.table["design_day_inflow"].to_list() == pytest.approx(result.table["design_day"].to_list())
+    assert "entries alone" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("days", "rank"), [(365, 30), (730, 60), (7, 1)])
+def test_the_30th_highest_hour_is_the_one_found_by_sorting(days, rank):
+    hours = np.random.default_rng(0).poisson(np.random.default_rng(1).gamma(9, 50, (days, 18, 1)), (days, 18, 2))
+    minutes = (1440 * np.arange(days)[:, None] + 300 + 30 * np.arange(36)).ravel()
+    table = pl.DataFrame(
+        {"time": np.datetime64("2022-01-03", "us") + minutes * np.timedelta64(1, "m"), "inflow": hours.ravel()}
+    )
+    row = forecast_annual(yearbook(), counts=table).table.row(0, named=True)
+    expected = np.sort(hours.sum(2).ravel())[-rank] / (hours.sum() / days) * row["median"] / 365.25
+    assert row["hour_30"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("share", [12, 0.12])
+def test_a_peaking_factor_stands_in_for_counts(share):
+    row = forecast_annual(yearbook(), peaking_factor=1.4, peak_hour_share=share).table.row(0, named=True)
+    assert (row["design_day"], row["peak_hour"]) == pytest.approx(row["median"] / 365.25 * 1.4 * np.array([1, 0.12]))
+
+
+def test_peaking_factors_fill_in_only_what_the_counts_lack():
+    options = {"peaking_factor": 1.4, "peak_hour_share": 10}
+    design = forecast_annual(yearbook(hubs=2), counts=counts(station="hub 01", every="1d"), **options).details["design"]
+    both = design.filter(direction="both").select("design_day_factor", "peak_hour_share")
+    assert both.to_numpy() == pytest.approx(np.array([[1.4, 0.1], [7 / 6, 0.1]]))
+    notes = forecast_annual(yearbook(), counts=counts(), **options).notes
+    assert sum("was not used" in note for note in notes) == 2

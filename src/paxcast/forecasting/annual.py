@@ -10,12 +10,14 @@ import polars as pl
 from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.result import Result, check_level
 from paxcast.forecasting.annual_backtest import replay, score_annual, yearly_errors
+from paxcast.forecasting.annual_scenarios import build_scenarios, scenario_notes, with_steps
+from paxcast.forecasting.assignments import Assignments, Step, parse_elasticities, parse_steps
 from paxcast.forecasting.spec import ModelSpec
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.design import design_factors, with_design_figures
 from paxcast.models.annual.fitted import FittedAnnual, require_history
 from paxcast.models.annual.panel import FEWEST_YEARS, Panel
-from paxcast.models.annual.scenarios import scenario_indicators
+from paxcast.models.annual.scenarios import UNNAMED, Scenario, fixed_elasticities
 from paxcast.models.registry import ANNUAL_MODELS
 
 USUAL_HORIZON = 5
@@ -31,13 +33,17 @@ def forecast_annual(
     level: float = 90,
     scenario: pl.DataFrame | None = None,
     only: Sequence[str] = (),
+    elasticity: Assignments = None,
+    step: Assignments = None,
     counts: pl.DataFrame | None = None,
+    peaking_factor: float | None = None,
+    peak_hour_share: float | None = None,
 ) -> Result:
     """The years after the history, under each scenario. The horizon is the scenario's, or else five years."""
     level, panel = check_level(level), Panel.from_table(history)
-    cutoff = panel.last_year
+    cutoff, wanted, steps = panel.last_year, parse_elasticities(elasticity), parse_steps(step)
     if horizon is None:
-        horizon = _default_horizon(panel, scenario)
+        horizon = _default_horizon(panel, scenario, steps)
     _check_horizon(horizon)
     hubs, notes = _hubs_to_show(panel.until(cutoff), only)
     if isinstance(model, FittedAnnual):
@@ -45,35 +51,34 @@ def forecast_annual(
     else:
         spec = ModelSpec(model) if isinstance(model, str) else model
         fitted = FittedAnnual.fit(spec.name, _needed(panel, [spec.annual()], hubs), cutoff, spec.annual())
-    past = fitted.past
 
-    # Rows of the history that have indicators but no passengers yet are the user's own outlook.
-    listed = _listed_outlook(panel, past, horizon)
-    if scenario is None:
-        scenarios = {"given" if np.isfinite(listed).any() else "projected": listed}
-    else:
-        scenarios, remarks = scenario_indicators(scenario, past, horizon)
-        for given in scenarios.values():
-            np.copyto(given[:, :horizon], listed, where=np.isnan(given[:, :horizon]))
-        notes += remarks
-    if not fitted.model.uses_indicators:
-        notes += [] if scenario is None else [f"{fitted.name} uses no indicators, so the scenario does not move it."]
-    elif scenario is None and past.names:
-        source = "taken from the data's later rows" if "given" in scenarios else "projected from their own past"
+    scenarios, remarks = build_scenarios(scenario, panel, fitted.past, horizon, list(wanted))
+    scenarios = {name: with_steps(one, steps, cutoff, horizon) for name, one in scenarios.items()}
+    first, *_ = every = list(scenarios.values())
+    applied = fitted.elasticities(every, fixed_elasticities(wanted, every, "Give them in --scenario FILE."))
+    medians = {name: fitted.median(one, applied) for name, one in scenarios.items()}
+    notes += remarks
+    if scenario is None and first.names and fitted.model.uses_indicators:
+        source = "taken from the data's later rows" if UNNAMED in scenarios else "projected from their own past"
         notes.append(f"Future indicators were {source}. Give --scenario FILE to set them.")
+    if any(one.gives.any() for one in every):
+        projected = fitted.median(Scenario(first.names, first.history, first.given * np.nan), applied)
+        notes += scenario_notes(fitted, applied, scenarios, {"": projected} | medians, hubs, horizon)
+    if steps:
+        notes.append(f"Steps, at every hub shown and taken as certain: {some_of(steps, 10)}.")
     if horizon > _CHECKED_HORIZON:
         notes.append(f"Intervals have been checked up to {_CHECKED_HORIZON} years ahead, and no further.")
 
     table = pl.concat(
-        fitted.forecast(given, level).insert_column(2, pl.lit(name).alias("scenario"))
-        for name, given in scenarios.items()
+        fitted.rows(one, medians[name], level).insert_column(2, pl.lit(name).alias("scenario"))
+        for name, one in scenarios.items()
     ).filter(pl.col("step") <= horizon, pl.col("hub").is_in(hubs))
-    details = _details(panel, [fitted], hubs)
+    details = _details(panel, [fitted.details(first.names, applied)], hubs)
     result = Result("annual", table, level, notes + _discount_notes(details), details)
-    if counts is not None:
-        result.details["design"] = factors = design_factors(counts, hubs, panel.hubs)
-        result.table = with_design_figures(result.table, factors)
-        result.notes += _design_notes(factors, hubs)
+    if counts is not None or peaking_factor is not None or peak_hour_share is not None:
+        result.details["design"], remarks = design_factors(counts, panel.table(), hubs, peaking_factor, peak_hour_share)
+        result.table = with_design_figures(result.table, result.details["design"])
+        result.notes += remarks
     return result
 
 
@@ -87,6 +92,7 @@ def backtest_annual(
     models: Sequence[str] | Mapping[str, ModelSpec] = (),
     level: float = 90,
     known_indicators: bool = False,
+    elasticity: Assignments = None,
     only: Sequence[str] = (),
 ) -> Result:
     """Forecast the years from `start` up to but not including `end`, `horizon` years at a time.
@@ -98,14 +104,15 @@ def backtest_annual(
     kinds = {name: (names[name] if isinstance(names, Mapping) else ModelSpec(name)).annual() for name in names}
     spans = _spans(panel, start, end, horizon, stride)
     hubs, notes = _hubs_to_show(panel.until(spans[-1][0]), only)
-    rows, fitted = replay(_needed(panel, kinds.values(), hubs), kinds, spans, level, known_indicators)
+    needed, wanted = _needed(panel, kinds.values(), hubs), parse_elasticities(elasticity)
+    rows, tables = replay(needed, kinds, spans, level, known_indicators, wanted)
     if panel.names:
         notes.append(
             "The test years' indicators were taken as known."
             if known_indicators
             else "Indicators were projected from the years before each cutoff. --known-indicators uses the true ones."
         )
-    details = _details(panel, fitted, hubs)
+    details = _details(panel, tables, hubs)
     result = Result("annual", rows.filter(pl.col("hub").is_in(hubs)), level, notes + _discount_notes(details), details)
     if not result.table["actual"].count():
         raise DataError("There are no passenger figures to score in the test years. Change --from, --to or --only.")
@@ -115,9 +122,10 @@ def backtest_annual(
     return result
 
 
-def _default_horizon(panel: Panel, scenario: pl.DataFrame | None) -> int:
+def _default_horizon(panel: Panel, scenario: pl.DataFrame | None, steps: list[Step]) -> int:
     years = panel.years if scenario is None else scenario["year"].drop_nulls().to_numpy()
-    return min(int(years.max(initial=panel.last_year)) - panel.last_year, LONGEST_HORIZON) or USUAL_HORIZON
+    listed = int(years.max(initial=panel.last_year)) - panel.last_year or USUAL_HORIZON
+    return min(max([listed, *(step.year - panel.last_year for step in steps)]), LONGEST_HORIZON)
 
 
 def _check_horizon(horizon: int) -> None:
@@ -188,22 +196,13 @@ def _matching(fitted: FittedAnnual, panel: Panel, hubs: list[str]) -> FittedAnnu
     return fitted
 
 
-def _listed_outlook(panel: Panel, past: Panel, horizon: int) -> np.ndarray:
-    outlook = np.full((len(past.hubs), horizon, len(past.names)), np.nan)
-    _, hubs, rows = np.intersect1d(past.hubs, panel.hubs, return_indices=True)
-    _, names, columns = np.intersect1d(past.names, panel.names, return_indices=True)
-    steps = np.arange(horizon)
-    listed = panel.indicators_after(int(past.years[-1]), horizon)
-    outlook[np.ix_(hubs, steps, names)] = listed[np.ix_(rows, steps, columns)]
-    return outlook
-
-
-def _details(panel: Panel, fitted: Sequence[FittedAnnual], hubs: list[str]) -> dict[str, pl.DataFrame]:
+def _details(panel: Panel, by_model: list[dict[str, pl.DataFrame]], hubs: list[str]) -> dict[str, pl.DataFrame]:
     parts = {"history": [panel.table()]}
-    for model in fitted:
-        for name, table in model.details().items():
+    for tables in by_model:
+        for name, table in tables.items():
             parts.setdefault(name, []).append(table)
-    return {name: pl.concat(part, how="diagonal").filter(pl.col("hub").is_in(hubs)) for name, part in parts.items()}
+    whole = {name: pl.concat(part, how="diagonal") for name, part in parts.items()}
+    return {name: rows.filter(pl.col("hub").is_in(hubs)) if "hub" in rows else rows for name, rows in whole.items()}
 
 
 def _discount_notes(details: dict[str, pl.DataFrame]) -> list[str]:
@@ -213,14 +212,3 @@ def _discount_notes(details: dict[str, pl.DataFrame]) -> list[str]:
     years = details["discounted"].sort("year", descending=True, maintain_order=True)
     listed = years.select(pl.format("{}{} ({})", hub, "year", "reason")).to_series().to_list()
     return [f"Discounted years: {some_of(listed, 8)}."]
-
-
-def _design_notes(factors: pl.DataFrame, hubs: list[str]) -> list[str]:
-    notes = []
-    if (days := factors["days"].to_numpy().min()) < 300:
-        notes.append(f"The design day rests on {days} days of counts, which may miss the busy season. A year is best.")
-    if factors["peak_hour_share"].has_nulls():
-        notes.append("There is no peak hour, because the counts' slots are longer than an hour.")
-    if missing := sorted(set(hubs) - set(factors["hub"])):
-        notes.append(f"No design day for hubs without a week of counts: {some_of(missing)}.")
-    return notes

@@ -11,6 +11,7 @@ from paxcast.forecasting.metrics import score
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.fitted import FittedAnnual
 from paxcast.models.annual.panel import Panel
+from paxcast.models.annual.scenarios import Scenario, fixed_elasticities
 
 BASELINE = "last-year"
 
@@ -21,20 +22,24 @@ def replay(
     spans: Sequence[tuple[int, int]],
     level: float,
     known_indicators: bool,
-) -> tuple[pl.DataFrame, list[FittedAnnual]]:
-    """Forecasts beside what happened, for each (cutoff, horizon), and the models of the last cutoff."""
-    parts, fitted = [], {}
+    elasticity: Mapping[str, float],
+) -> tuple[pl.DataFrame, list[dict[str, pl.DataFrame]]]:
+    """Forecasts beside what happened, for each (cutoff, horizon), and each model's details at the last cutoff."""
+    parts, details = [], []
     for cutoff, horizon in spans:
-        fitted = {name: FittedAnnual.fit(name, panel, cutoff, kind) for name, kind in models.items()}
         plain = FittedAnnual.fit(BASELINE, panel, cutoff)
         given = panel.take(np.isin(panel.hubs, plain.past.hubs)).indicators_after(cutoff, horizon)
-        if not known_indicators:
-            given = np.full_like(given, np.nan)
-        baseline = plain.forecast(given, level)["median"]
-        parts += [fitted[name].forecast(given, level).with_columns(baseline=baseline) for name in models]
+        scenario = Scenario.of(plain.past, given if known_indicators else given * np.nan)
+        fixed = fixed_elasticities(elasticity, [scenario], "Give --known-indicators, on data with the test years'.")
+        baseline = pl.Series(plain.model.predict(plain.past, given).ravel())
+        for name, kind in models.items():
+            fitted = FittedAnnual.fit(name, panel, cutoff, kind)
+            applied = fitted.elasticities([scenario], fixed)
+            parts.append(fitted.rows(scenario, fitted.median(scenario, applied), level).with_columns(baseline=baseline))
+            details += [fitted.details(scenario.names, applied)] if cutoff == spans[-1][0] else []
     actual = panel.table().rename({"passengers": "actual"})
     rows = pl.concat(parts).join(actual, on=["hub", "year"], how="left", maintain_order="left")
-    return rows, [fitted[name] for name in models]
+    return rows, details
 
 
 def score_annual(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.result import Result
+from paxcast.models.annual.design import DIRECTIONS, FIGURES
 from paxcast.report import charts
 from paxcast.report.backtest import (
     MEASURES,
@@ -115,7 +116,11 @@ def _figures(result: Result, hubs: list[str]) -> Section:
     if note:
         table = table.filter(pl.col("year") == pl.col("year").max())
     table = table.sort(pl.col("hub").cast(pl.Enum(hubs)), maintain_order=True).head(1000)
-    return Section("figures", "Figures", [Table("", table, note)])
+    design, keys = pl.selectors.starts_with(*FIGURES), ("hub", "year", "scenario")
+    by_direction = pl.selectors.ends_with(*DIRECTIONS)
+    parts = {"Design figures": design - by_direction, "By direction": by_direction}
+    extra = [Table(title, table.select(*keys, part)) for title, part in parts.items() if table.select(part).width]
+    return Section("figures", "Figures", [Table("", table.drop(design), note), *extra])
 
 
 def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
@@ -125,9 +130,12 @@ def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
     for (model,), table in tables:
         top = table.sort("importance", descending=True, nulls_last=True).group_by("hub").head(_SHOWN_INDICATORS)
         own = lists_by(top.select("hub", "indicator", "importance"), "hub", hubs)
-        unit = "Rise in out-of-bag error if shuffled, %" if model == "random-forest" else "Share of their pull, %"
+        unit = "Rise in out-of-bag error if shuffled, %" if model == "random-forest" else "Share of their effect, %"
         rows = min(_SHOWN_INDICATORS, table["indicator"].n_unique())
         blocks.append(charts.ranking(f"Importance, {model}", own["indicator"], own["importance"], unit, rows))
+    if "elasticities" in details:
+        note = "The percent change in passengers when the indicator is 1% above its projected path."
+        blocks.append(Table("Elasticities", details["elasticities"].drop_nulls("elasticity"), note))
     error = charts.titled("Out-of-bag RMSE, passengers", hoverformat=",.4r", rangemode="normal")
     if "oob_by_trees" in details:
         table = details["oob_by_trees"].sort("features_per_split", "trees")

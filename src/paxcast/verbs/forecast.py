@@ -14,6 +14,7 @@ from paxcast.data.dataset import Dataset, SlotDataset, open_dataset, paths_in, r
 from paxcast.data.load import as_of_now
 from paxcast.data.options import Options, listed
 from paxcast.data.read_keywords import read_options
+from paxcast.forecasting.assignments import Assignments
 from paxcast.forecasting.forecast import forecast_city
 from paxcast.forecasting.horizon import Length, in_years, steps_ahead
 from paxcast.forecasting.planning import adjustments
@@ -39,7 +40,11 @@ def forecast(
     adjust: Source | None = None,
     train_capacity: float | None = None,
     scenario: Source | None = None,
+    elasticity: Assignments = None,
+    step: Assignments = None,
     counts: Source | None = None,
+    peaking_factor: float | None = None,
+    peak_hour_share: float | None = None,
     tune: Length | None = None,
     settings: SettingsSource | None = None,
     cluster: str | None = None,
@@ -55,10 +60,16 @@ def forecast(
         raise OptionError("A saved model is fitted already. Give --tune, --settings and --cluster to paxcast fit.")
     dataset = open_dataset(data, options, chosen.reading if isinstance(chosen, Forecaster) else {})
     own = {"adjust": adjust, "train_capacity": train_capacity, "scenario": scenario, "counts": counts}
-    refuse_other_jobs(dataset.job, FORECAST, own | training)
+    annual = {
+        "elasticity": elasticity,
+        "step": step,
+        "peaking_factor": peaking_factor,
+        "peak_hour_share": peak_hour_share,
+    }
+    refuse_other_jobs(dataset.job, FORECAST, own | annual | training)
     check_outputs(out, report, dataset.files + paths_in(model, *own.values()))
     if not isinstance(dataset, SlotDataset):
-        return Forecast.of(_years(dataset, horizon, chosen, level, only, scenario, counts)).write(out, report)
+        return Forecast.of(_years(dataset, horizon, chosen, level, only, scenario, counts, annual)).write(out, report)
 
     city, shown = chosen.continued(dataset) if isinstance(chosen, Forecaster) else (dataset.city(), [])
     options, trainer = dataset.options, Trainer(**training)
@@ -86,6 +97,7 @@ def _years(
     only: list[str],
     scenario: Source | None,
     counts: Source | None,
+    assumptions: dict[str, Any],
 ) -> Result:
     from paxcast.forecasting.annual import forecast_annual
 
@@ -105,6 +117,7 @@ def _years(
         scenario=plans.frame if plans else None,
         only=only,
         counts=slots.table if slots else None,
+        **assumptions,
     )
     result.notes[:0] = notes + [note for read in (plans, slots) if read for note in read.notes]
     return result

@@ -14,6 +14,7 @@ Verb = TypeVar("Verb", bound=Callable[..., Any])
 
 MODEL = Flag("NAME|FILE", "A name from paxcast models, a file from paxcast fit, or your own, as package.module:Class.")
 LEVEL = Flag("PERCENT", "The interval's level. [90]", type=float)
+ELASTICITY = Flag("NAME=VALUE", "Annual: set an elasticity, like fare=-0.3. Repeats.", ("annual",), repeats=True)
 TRAINING = {
     "tune": Flag("BUDGET", "Search each boosted or neural model's settings: trials (20) or time (10min).", BY_SLOT),
     "settings": Flag("FILE", "Models' settings, as JSON. --tune saves its choice here. [tuned.json]", BY_SLOT),
@@ -32,7 +33,11 @@ FORECAST = {
     "adjust": ADJUSTMENTS,
     "train_capacity": Flag("N", "OD: passengers a train, for the trains needed.", ("od",), type=float),
     "scenario": Flag("FILE", "Annual: future indicators. [projected]", ("annual",)),
-    "counts": Flag("FILE", "Annual: the hub's counts by slot, for its design day and peak hour.", ("annual",)),
+    "elasticity": ELASTICITY,
+    "step": Flag("YEAR=CHANGE", "Annual: a lasting change, like 2030=+15%. Repeats.", ("annual",), repeats=True),
+    "counts": Flag("FILE", "Annual: the hub's counts by slot, for its design day and hours.", ("annual",)),
+    "peaking_factor": Flag("N", "Annual, with no counts: the design day over the mean day.", ("annual",), type=float),
+    "peak_hour_share": Flag("PERCENT", "Annual, likewise: the peak hour's part of that day.", ("annual",), type=float),
     **TRAINING,
 }
 BACKTEST = {

@@ -10,7 +10,7 @@ import polars as pl
 
 from paxcast.models.annual import series
 from paxcast.models.annual.base import AnnualModel
-from paxcast.models.annual.indicators import project
+from paxcast.models.annual.indicators import prior_elasticities, project
 from paxcast.models.annual.panel import Panel, long_table
 
 _SMOOTHING_CONSTANTS = np.arange(1, 19) / 20
@@ -70,7 +70,10 @@ def _brown_terms(smooth: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Regression(AnnualModel):
-    """Least squares for each hub. A yearbook has more indicators than years, so terms enter one at a time by BIC."""
+    """Least squares for each hub. A yearbook has more indicators than years, so terms enter one at a time by BIC.
+
+    A term whose sign is known enters, and stays, only with that sign.
+    """
 
     description = "multiple linear regression on the indicators and the year, chosen stepwise"
 
@@ -88,19 +91,21 @@ class Regression(AnnualModel):
         size = np.where(size > 1e-9 * np.abs(centre), size, np.inf)
         x = x / size
         chosen, hubs = np.zeros(x.shape[::2], bool), np.arange(len(x))
-        rest, miss = x, y
+        rest, miss, sign = x, y, np.pad(np.sign(prior_elasticities(past))[:, 0], ((0, 0), (0, 1)))
         for count in range(1, years.max() // _YEARS_PER_TERM + 1):
             length = np.linalg.norm(rest, axis=1, keepdims=True)
             unit = rest / np.where(length > 1e-6, length, np.inf)
-            pull = np.einsum("hyk,hy->hk", unit, miss)
-            best = np.abs(pull).argmax(axis=1)
-            worth_it = pull[hubs, best] ** 2 > (miss**2).sum(axis=1) * (1 - years ** (-1 / years))
+            gain = np.einsum("hyk,hy->hk", unit, miss)
+            gain *= gain * sign >= 0
+            best = np.abs(gain).argmax(axis=1)
+            worth_it = gain[hubs, best] ** 2 > (miss**2).sum(axis=1) * (1 - years ** (-1 / years))
             enters = worth_it & (count * _YEARS_PER_TERM <= years)
             chosen[hubs, best] |= enters
             entered = unit[hubs, :, best] * enters[:, None]
-            miss = miss - entered * pull[hubs, best, None]
+            miss = miss - entered * gain[hubs, best, None]
             rest = rest - entered[..., None] * (entered[:, None] @ rest)
-        slopes = (np.linalg.pinv(x * chosen[:, None]) @ y[..., None])[..., 0] * chosen / size[:, 0]
+        while ((slopes := _least_squares(x, y, chosen) / size[:, 0]) * sign < 0).any():
+            chosen &= slopes * sign >= 0
         return cls(level - (centre * slopes[:, None]).sum(axis=2), slopes)
 
     def predict(self, past: Panel, given: np.ndarray) -> np.ndarray:
@@ -109,6 +114,10 @@ class Regression(AnnualModel):
     def details(self, past: Panel) -> dict[str, pl.DataFrame]:
         rows = long_table({"hub": past.hubs, "indicator": [*past.names, "year"]}, coefficient=self.slopes)
         return {"coefficients": rows.filter(pl.col("coefficient") != 0)}
+
+
+def _least_squares(x: np.ndarray, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return (np.linalg.pinv(x * chosen[:, None]) @ y[..., None])[..., 0] * chosen
 
 
 def _terms(past: Panel, given: np.ndarray | None) -> np.ndarray:

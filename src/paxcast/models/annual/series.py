@@ -24,6 +24,10 @@ def recent_mean(values: np.ndarray, decay: float) -> np.ndarray:
     return (weight * np.nan_to_num(values)).sum(axis=1, keepdims=True) / np.where(total > 0, total, np.nan)
 
 
+def centred(values: np.ndarray) -> np.ndarray:
+    return values - recent_mean(values, 1)
+
+
 def positions(values: np.ndarray) -> np.ndarray:
     return np.arange(values.shape[1]).reshape(1, -1, *[1] * (values.ndim - 2))
 
