@@ -46,3 +46,27 @@ def test_a_friday_weekend_is_seen_in_the_counts():
 def test_an_unknown_country_is_refused():
     with pytest.raises(paxcast.OptionError, match="name or code"):
         paxcast.forecast(flows(3), country="Atlantis")
+
+
+@pytest.mark.parametrize("country", ["de-augsburg", "Germany_BY", "US-New York", "gb-scotland"])
+def test_a_region_goes_by_any_spelling_of_its_code_or_name(country):
+    calendar, notes = make_calendar(country, None, range(2023, 2027), (5, 6))
+    assert calendar.regional and not notes
+
+
+def test_an_unknown_region_is_refused_with_the_known_ones():
+    with pytest.raises(paxcast.OptionError, match="ENG, NIR, SCT, WLS"):
+        make_calendar("GB-London", None, range(2023, 2027), (5, 6))
+
+
+def test_a_country_that_needs_a_region_or_lacks_a_year_says_so():
+    assert "--country GB-ENG" in make_calendar("GB", None, range(2023, 2027), (5, 6))[1][0]
+    assert "1996, 1997" in make_calendar("TW", None, range(1995, 2001), (5, 6))[1][0]
+    assert not make_calendar("Timor-Leste", None, range(2021, 2025), (5, 6))[1]
+
+
+def test_the_weekend_goes_by_date_and_region():
+    fridays, sundays = days("2021-03-05", "2022-03-04"), days("2021-03-07", "2022-03-06")
+    emirates = make_calendar("AE", None, range(2020, 2025), (5, 6))[0]
+    assert emirates.is_workday(fridays).tolist() == [False, True] == (~emirates.is_workday(sundays)).tolist()
+    assert make_calendar("MY-KTN", None, range(2020, 2025), (5, 6))[0].weekend == (4, 5)

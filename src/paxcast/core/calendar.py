@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY, stamp, weekday_of
-from paxcast.core.errors import DataError, OptionError
+from paxcast.core.clock import DAY, moment, weekday_of
+from paxcast.core.countries import CountryDays, country_days
 
 WORKDAY, SATURDAY, SUNDAY = range(3)
 """Kinds of day. Where the weekend is Friday and Saturday, Friday is of the Sunday kind."""
@@ -24,7 +21,7 @@ _KINDS = {
     "normal": ("normal", "ordinary", "usual"),
 }
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words}
-_EPOCH = date(1970, 1, 1).toordinal()
+_MIDWEEK = 2
 
 
 @dataclass(frozen=True)
@@ -41,15 +38,22 @@ class Calendar:
     """The holidays that the rest of the country does not keep."""
     has_country: bool = False
     """Whether the public holidays are all listed."""
+    optional: dict[int, str] = field(default_factory=dict)
+    """Days off for some, such as bank holidays. The counts say how many take them."""
+    widely_kept: frozenset[int] = frozenset()
+    """The optional days that many are taken to keep before the counts show it."""
+    former_week: dict[int, int] = field(default_factory=dict)
+    """Days from before the weekend moved, each with the weekday that has its place in the week now."""
 
     @cached_property
     def _table(self) -> tuple[int, np.ndarray, np.ndarray]:
         """From a day before the first listed to a day after the last: which are holidays, and what each runs as."""
-        listed = [*self.holidays, *self.runs_as] or [0]
+        moved = self.former_week | self.runs_as
+        listed = [*self.holidays, *moved] or [0]
         first = min(listed) - 1
         holiday, runs_as = np.zeros(max(listed) - first + 2, bool), np.full(max(listed) - first + 2, -1)
         holiday[np.array(list(self.holidays), int) - first] = True
-        runs_as[np.array(list(self.runs_as), int) - first] = list(self.runs_as.values())
+        runs_as[np.array(list(moved), int) - first] = list(moved.values())
         return first, holiday, runs_as
 
     def weekday(self, days: np.ndarray) -> np.ndarray:
@@ -94,9 +98,11 @@ class Calendar:
         return self.is_workday(days) & between & (self.is_holiday(days - 1) | self.is_holiday(days + 1))
 
     def is_between_holidays(self, days: np.ndarray) -> np.ndarray:
-        """Days in a gap of under a week between two holidays, which many take off."""
+        """Days that many take off: a gap of up to three days between holidays, and Christmas to New Year."""
         since, until = self.to_holiday(days)
-        return (since > 0) & (since + until <= 7)
+        dates = days.astype("datetime64[D]")
+        after_christmas = ((dates.astype("datetime64[Y]") + 1) - dates).astype(int) <= 6
+        return (since > 0) & (since + until <= np.where(after_christmas, 7, 4))
 
     def describe(self, days: np.ndarray) -> np.ndarray:
         names = np.array(["workday", "Saturday", "Sunday"], object)
@@ -108,63 +114,41 @@ class Calendar:
 def make_calendar(
     country: str | None, own: pl.DataFrame | None, years: range, weekend: tuple[int, ...]
 ) -> tuple[Calendar, list[str]]:
-    """The country's days, overridden by the user's. `weekend` holds unless the country has its own."""
-    holidays: dict[int, str] = {}
-    worked: set[int] = set()
-    regional: frozenset[int] = frozenset()
-    if country:
-        # The library's past make-up days show whether the country has them, even for data far ahead of its list.
-        years_asked = range(min(years.start, 2018), years.stop)
-        holidays, worked, weekend = _public(country, years_asked)
-        nation = re.split("[-_]", country)[0]
-        regional = frozenset(holidays.keys() - _public(nation, years_asked)[0].keys() if nation != country else ())
-    midweek = 2
-    calendar = Calendar(weekend, holidays, {}, dict.fromkeys(worked, midweek), regional, bool(country))
+    """The country's days, overridden by the user's. `weekend` holds unless the country has its own.
+
+    `years` run from the year before the data to two years after it.
+    """
+    public = country_days(country, years) if country else CountryDays(weekend)
+    holidays, optional, named = dict(public.holidays), dict(public.optional), {}
+    # The middle of the working week, which is no Wednesday where Thursday is a day off.
+    midweek = _MIDWEEK - (_MIDWEEK + 1 in public.weekend)
+    runs_as = dict.fromkeys(public.worked, midweek)
     for row in own.iter_rows(named=True) if own is not None else ():
-        day, name = row["date"].toordinal() - _EPOCH, row.get("name")
+        day, name = moment(row["date"]) // DAY, row.get("name")
         word = (row.get("kind") or "").strip().lower()
         only_hours = row.get("opens") is not None or row.get("closes") is not None
         kind = _KIND_OF.get(word) if word else None if only_hours else "holiday"
         if kind == "holiday":
-            holidays[day] = name or holidays.get(day, "holiday")
+            holidays[day] = name or holidays.get(day) or optional.get(day, "holiday")
         elif kind:
             holidays.pop(day, None)
-            calendar.runs_as.pop(day, None)
-            if kind == "saturday" or (kind == "workday" and weekday_of(np.array(day)) in weekend):
-                calendar.runs_as[day] = 5 if kind == "saturday" else midweek
+            runs_as.pop(day, None)
+            weekday = public.former_week.get(day, weekday_of(np.array(day)))
+            if kind == "saturday" or (kind == "workday" and weekday in public.weekend):
+                runs_as[day] = 5 if kind == "saturday" else midweek
         elif word:
-            calendar.named[day] = word
-    return calendar, _unknown_make_up_days(country, worked, calendar.runs_as, years)
-
-
-def _public(country: str, years: range) -> tuple[dict[int, str], set[int], tuple[int, ...]]:
-    import holidays
-
-    nation, _, region = country.strip().upper().replace("_", "-").partition("-")
-    nation = nation if len(nation) <= 3 else nation.title().replace(" ", "")
-    try:
-        # One language, whatever the machine's locale, so that a holiday keeps its name from year to year.
-        known = holidays.country_holidays(nation, subdiv=region or None, years=years, language="en_US")
-    except NotImplementedError as error:
-        raise OptionError(
-            f"--country {country} is not known. Give a name or code such as CN or US-NY, or the days in --calendar."
-        ) from error
-    except ValueError as error:
-        raise DataError(f"No holidays of {country} for these years ({error}). List them in --calendar.") from error
-    named = {day.toordinal() - _EPOCH: name for day, name in known.items()}
-    return named, {day.toordinal() - _EPOCH for day in known.weekend_workdays}, tuple(sorted(known.weekend))
-
-
-def _unknown_make_up_days(country: str | None, public: set[int], known: Iterable[int], years: range) -> list[str]:
-    """Governments announce make-up days a year at a time, so the library's list stops somewhere."""
-    listed = {stamp(day * DAY).year for day in public}
-    # A country that has them most years, and had them lately, will have them again.
-    if not listed or len(listed & set(range(max(listed) - 4, max(listed) + 1))) < 5:
-        return []
-    lacking = sorted({year for year in years[1:-1] if year > max(listed)} - {stamp(day * DAY).year for day in known})
-    if not lacking:
-        return []
-    return [
-        f"The make-up workdays of {country} in {', '.join(map(str, lacking))} are not known. "
-        "List them, and the days off that they pay for, in --calendar."
-    ]
+            named[day] = word
+        if kind or word:
+            optional.pop(day, None)
+    calendar = Calendar(
+        public.weekend,
+        holidays,
+        named,
+        runs_as,
+        public.regional,
+        bool(country),
+        optional,
+        public.widely_kept.intersection(optional),
+        public.former_week,
+    )
+    return calendar, public.notes(years, holidays, runs_as)

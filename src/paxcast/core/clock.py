@@ -13,7 +13,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from paxcast.core.zones import to_utc
+
 DAY = 1440
+UNTIL_FURTHER_NOTICE = datetime(2200, 1, 1)
+"""The end of a period whose end was left blank."""
 
 
 def minutes(length: timedelta) -> int:
@@ -126,7 +130,7 @@ class ServiceClock:
         hours = hours[:, self.served]
         if self.timezone and self.width <= 60:
             times = stamps(self.time(np.arange(first * self.slots, last * self.slots)))
-            real = times.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null").is_not_null()
+            real = to_utc(times, self.timezone).is_not_null()
             hours &= real.to_numpy().reshape(hours.shape)
         return hours
 

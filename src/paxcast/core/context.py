@@ -24,6 +24,8 @@ class Context:
     """An OD table beside station counts, summed by calendar day."""
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     """Every table of what is planned, by kind, with the stations' names as the counts spell them."""
+    closures: pl.DataFrame | None = None
+    """Station, start, end, divert_to and share."""
 
     def until(self, time: int) -> Context:
         """Calendars, events and closures are planned, so only weather and trips have a part not yet known."""

@@ -39,7 +39,7 @@ class ContextKeywords(TypedDict, total=False):
     ]
     links: Annotated[Source, table("from_station to_station", "line minutes capacity", "minutes capacity")]
     events: Annotated[Source, table("station start", "end name kind attendance", "attendance")]
-    closures: Annotated[Source, table("station start", "end")]
+    closures: Annotated[Source, table("station start", "end divert_to share", "share", "A blank end lasts.")]
     weather: Annotated[Source, table("time", about="Then numbers or words. Rows past the data are forecasts.")]
     places: Annotated[Source, table("lat lon", "category", "lat lon", "An OpenStreetMap tag serves as the category.")]
     bus_stops: Annotated[Source, table("lat lon", "", "lat lon")]

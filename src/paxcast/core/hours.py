@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -13,10 +13,26 @@ from paxcast.core.clock import DAY, ServiceClock, moment, stamp, weekday_of
 from paxcast.core.errors import DataError
 from paxcast.core.spans import spell
 
-RECENT_DAYS = 56
-STRAY_TAPS = 2e-4
-"""A slot with less than this share of the busiest slot's passengers has only staff and test taps."""
-SHORTEST_NIGHT = 120
+
+@dataclass(frozen=True)
+class HoursSettings:
+    """Set by hand, on the benchmark cities."""
+
+    recent_days: int = 56
+    """Service hours are those of the last so many days."""
+    stray_taps: float = 2e-4
+    """A slot with less than this share of the busiest slot's passengers has only staff and test taps."""
+    often: float = 1 / 3
+    """A slot is served if it is busy on this share of those days."""
+    extension: float = 20
+    """A slot that had only stray taps is newly served if it has this many times as many on two of the last 7 days."""
+    shortest_night: int = 120
+    """Minutes. A shorter quiet spell is part of a service that never stops."""
+    friday_off: float = 0.75
+    """Friday is a day off if it is under this share of both Wednesday and Sunday."""
+
+
+SETTINGS = HoursSettings()
 
 
 def slot_width(times: np.ndarray) -> int:
@@ -69,16 +85,16 @@ def infer_clock(
         whole[[0, -1]] = False
     weekdays = weekday_of(days[0] + np.arange(len(grid)))
     clock = ServiceClock(width, day_starts, int(days[0]), np.ones((7, DAY // width), bool), timezone=timezone)
-    return replace(clock, weekly=_weekly_hours(grid, weekdays, whole, width))
+    return _with_extension(replace(clock, weekly=_weekly_hours(grid, weekdays, whole, width)), grid)
 
 
 def _weekly_hours(grid: np.ndarray, weekdays: np.ndarray, whole: np.ndarray, width: int) -> np.ndarray:
     written = ~np.isnan(grid)
-    busy = np.nan_to_num(grid) > STRAY_TAPS * np.nanquantile(grid, 0.99)
+    busy = np.nan_to_num(grid) > SETTINGS.stray_taps * np.nanquantile(grid, 0.99)
     if not busy.any():
         return np.tile(written.any(0), (7, 1))
     running = busy.any(1)
-    recent = running & (np.cumsum(running[::-1])[::-1] <= RECENT_DAYS)
+    recent = running & (np.cumsum(running[::-1])[::-1] <= SETTINGS.recent_days)
     sample = recent & whole if (recent & whole).any() else recent
     common = _span(busy[sample], written.any(0), width)
     weekly = np.tile(common, (7, 1))
@@ -93,16 +109,39 @@ def _weekly_hours(grid: np.ndarray, weekdays: np.ndarray, whole: np.ndarray, wid
     return weekly
 
 
+def _with_extension(clock: ServiceClock, grid: np.ndarray) -> ServiceClock:
+    """Hours that began to be served lately. They count as shut on earlier days, whose zeros say nothing of demand."""
+    stray = SETTINGS.stray_taps * np.nanquantile(grid, 0.99)
+    days = np.flatnonzero((grid > stray).any(1))[-SETTINGS.recent_days :]
+    if clock.daily or len(days) < 10:
+        return clock
+    busy, weekdays = grid[days] > SETTINGS.extension * stray, clock.weekday(days)
+    since = busy.argmax(0)
+    earlier = np.arange(len(days))[:, None] < since
+    # Each weekday must have been seen without it, or a weekly late night would pass for new.
+    new = (busy[-7:].sum(0) >= 2) & (since >= 7) & (((grid[days] > stray) & earlier).sum(0) < SETTINGS.often * since)
+    if not new.any():
+        return clock
+    weekly = clock.weekly.copy()
+    weekly[weekdays[-7:]] |= busy[-7:] & new
+    # The last day may be unfinished.
+    daily = busy[-4:-1].all(0) | busy[-3:].all(0)
+    weekly[np.setdiff1d(weekdays, weekdays[-7:][~earlier[-7:, new].any(1)][:-1])] |= daily & new
+    before = range(max(0, days[0] - SETTINGS.recent_days), days[since[new].max()])
+    hours = {clock.first_day + day: weekly[clock.weekday(day)] & ~(new & (day < days[since])) for day in before}
+    return replace(clock, weekly=weekly, special=hours)
+
+
 def _span(busy: np.ndarray, written: np.ndarray, width: int) -> np.ndarray:
-    """From the first to the last slot that is busy on a third of the days."""
-    often = np.flatnonzero(busy.mean(0) >= min(1 / 3, busy.mean(0).max()))
+    """From the first to the last slot that is often busy."""
+    often = np.flatnonzero(busy.mean(0) >= min(SETTINGS.often, busy.mean(0).max()))
     hours = np.zeros(busy.shape[1], bool)
     hours[often[0] : often[-1] + 1] = True
-    if (~hours).sum() * width < SHORTEST_NIGHT:
+    if (~hours).sum() * width < SETTINGS.shortest_night:
         hours |= written
     # Hours that no day has a row for, such as those between two surveyed peaks, are not served.
     run = np.cumsum(written)
-    return hours & (written | (np.bincount(run, ~written)[run] * width < SHORTEST_NIGHT))
+    return hours & (written | (np.bincount(run, ~written)[run] * width < SETTINGS.shortest_night))
 
 
 def infer_weekend(clock: ServiceClock, times: np.ndarray, totals: np.ndarray) -> tuple[int, ...]:
@@ -111,12 +150,12 @@ def infer_weekend(clock: ServiceClock, times: np.ndarray, totals: np.ndarray) ->
     daily = np.bincount(days, totals)
     weekdays = clock.weekday(np.arange(len(daily)))
     typical = [np.median(own) if len(own := daily[(weekdays == day) & (daily > 0)]) else np.nan for day in range(7)]
-    return (4, 5) if typical[4] < 0.75 * min(typical[2], typical[6]) else (5, 6)
+    return (4, 5) if typical[4] < SETTINGS.friday_off * min(typical[2], typical[6]) else (5, 6)
 
 
 def with_planned_hours(clock: ServiceClock, calendar: Calendar, own: pl.DataFrame | None) -> ServiceClock:
     """Make-up days keep a workday's hours, and the user's days their own."""
-    special = {day: clock.weekly[weekday] for day, weekday in calendar.runs_as.items()}
+    special = clock.special | {day: clock.weekly[weekday] for day, weekday in calendar.runs_as.items()}
     for row in own.iter_rows(named=True) if own is not None and not clock.daily else ():
         day = moment(row["date"]) // DAY
         usual = special.get(day, clock.weekly[weekday_of(np.array(day))])

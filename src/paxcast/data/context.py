@@ -31,11 +31,22 @@ class ContextFiles:
 
     def matched(self, table: pl.DataFrame, flag: str, *columns: str, keep: bool = False) -> pl.DataFrame:
         """The table with its names spelled as the counts spell them. Rows that match nothing are reported."""
+        if "start" in table.columns:
+            table = self._at_every_station(table)
         table = respelled(table, columns, self.stations, self.aliases)
         unknown = {name for column in columns for name in table[column].drop_nulls()} - set(self.stations)
         if unknown:
             self.notes.append(f"Not stations of the data, in --{flag}: {nearest_names(unknown, self.stations)}.")
         return table if keep else table.filter(pl.all_horizontal(pl.col(columns).is_in(self.stations)))
+
+    def _at_every_station(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A row for `*` becomes one for each station, and they share its attendance."""
+        every = pl.col("station") == "*"
+        if "*" in self.stations or not table.select(every.any()).item():
+            return table
+        rows = table.filter(every).drop("station").join(pl.DataFrame({"station": self.stations}), how="cross")
+        rows = rows.with_columns(pl.selectors.by_name("attendance", require_all=False) / len(self.stations))
+        return pl.concat([table.filter(~every), rows.select(table.columns)], how="vertical_relaxed")
 
     def network(self) -> Network:
         listed = self.tables["stations"]["station"].to_list() if "stations" in self.tables else []
@@ -83,6 +94,14 @@ def match_context(tables: dict[str, pl.DataFrame], counted: Collection[str]) -> 
         if columns and kind in files.tables and kind != "stations":
             # A stop with no counts still carries the line through.
             files.tables[kind] = files.matched(files.tables[kind], kind, *columns, keep=kind == "links")
+    if "divert_to" in (closures := files.tables.get("closures", pl.DataFrame())).columns:
+        # A closure holds even if its shuttle's stop is not known, and those riders then leave the network.
+        closures = files.matched(closures, "closures", "divert_to", keep=True)
+        known = pl.col("divert_to").is_in(files.stations).fill_null(True)
+        share = pl.coalesce(pl.selectors.by_name("share", require_all=False), pl.lit(None, pl.Float64))
+        files.tables["closures"] = closures.with_columns(
+            pl.when(known).then("divert_to"), share=pl.when(known).then(share).otherwise(0)
+        )
     return files
 
 

@@ -108,7 +108,7 @@ def load_city(
         raise DataError("The data has no whole slot of counts. Give at least a day of them.")
     planned = {kind: table for kind, table in files.tables.items() if kind not in ("weather", "trips")}
     context = Context(network, calendar, _events(files, counts.clock), _weather(files), tables=planned)
-    context = replace(context, trips=files.tables.get("trips"))
+    context = replace(context, trips=files.tables.get("trips"), closures=_closures(files, counts.clock))
     if "peaks" in options:
         context = replace(context, peaks=tuple(parse_hours(options["peaks"], "--peaks")))
     past = Past(counts, context, counts.end)
@@ -207,6 +207,20 @@ def _events(files: ContextFiles, clock: ServiceClock) -> pl.DataFrame | None:
         return None
     start, end = service_times(events, clock)
     return events.with_columns(stamps(start, "start"), stamps(end, "end")).unique().sort(events.columns)
+
+
+def _closures(files: ContextFiles, clock: ServiceClock) -> pl.DataFrame | None:
+    closures = files.tables.get("closures")
+    if closures is None or closures.is_empty():
+        return None
+    start, end = service_times(closures, clock)
+    shuttles = pl.DataFrame(schema={"divert_to": pl.String, "share": pl.Float64})
+    closures = pl.concat([closures, shuttles], how="diagonal_relaxed")
+    closures = closures.select("station", stamps(start, "start"), stamps(end, "end"), "divert_to", "share").unique()
+    over = closures.filter(pl.sum("share").over("station", "start", "end") > 1.001)
+    if len(over):
+        raise DataError(f"The shares in --closures for {over['station'].min()!r} add up to over 100%. Lower them.")
+    return closures.sort(closures.columns)
 
 
 def _weather(files: ContextFiles) -> pl.DataFrame | None:

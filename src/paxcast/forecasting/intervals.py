@@ -11,13 +11,30 @@ from paxcast.core.steps import Steps
 from paxcast.models.arrays import normal_bound
 from paxcast.models.validation import OCCASIONS, occasions
 
-FLOOR = 3
-"""Errors are logs of ratios with this added above and below, so that zeros have one."""
-SMALL = 20
-"""Below this, a forecast is a negative binomial count."""
+
+@dataclass(frozen=True)
+class IntervalSettings:
+    """Set by hand, on the benchmark cities."""
+
+    floor: float = 3
+    """Errors are logs of ratios with this added above and below, so that zeros have one."""
+    small_count: float = 20
+    """Below this, a forecast is a negative binomial count."""
+    unseen: float = 1.04
+    """The days ahead differ from the validation days more than those differ from each other."""
+    untried_growth: float = 1.12
+    """What each doubling of the lead multiplies the width by, beyond the leads that the history let one try."""
+    uninformed: float = 1.8
+    """The standard deviation, in units of `_scale`, before any error has been seen."""
+    fewest_errors: int = 30
+    """So many errors of a size or lead count as much as the estimate from all of them."""
+    widest: float = 3
+    """The largest width in logs. Beyond it the errors are of another kind than chance, and say nothing."""
+
+
+SETTINGS = IntervalSettings()
+FLOOR, SMALL = SETTINGS.floor, SETTINGS.small_count
 LEVELS = np.array([30, 50, 68, 80, 90, 95, 98, 99.5])
-UNSEEN = 1.04
-"""The days ahead differ from the rehearsal's more than those differ from each other."""
 _AT_90 = 4
 _SIZES = np.geomspace(0.5, 32_768, 13)
 _LEADS = 15
@@ -52,36 +69,42 @@ class IntervalCalibration:
 
     @classmethod
     def uninformed(cls) -> IntervalCalibration:
-        bounds = 1.8 * np.array([normal_bound(level) for level in LEVELS])
-        widths = bounds[:, None, None] * 1.04 ** np.arange(_LEADS)[:, None] * np.ones(len(_SIZES))
+        bounds = SETTINGS.uninformed * np.array([normal_bound(level) for level in LEVELS])
+        widths = bounds[:, None, None] * SETTINGS.unseen ** np.arange(_LEADS)[:, None] * np.ones(len(_SIZES))
         return cls(widths, np.array(list(OCCASIONS.values())))
 
     @classmethod
     def measured(cls, past: Past, steps: Steps, guess: np.ndarray, actual: np.ndarray) -> IntervalCalibration:
         row, series = np.nonzero(~np.isnan(guess + actual) & (guess + actual > 0))
-        if len(row) < 30:
+        if len(row) < SETTINGS.fewest_errors:
             return cls.uninformed()
         guess, actual, occasion = guess[row, series], actual[row, series], occasions(past, steps)[row, series]
         error = np.abs(np.log((actual + FLOOR) / (guess + FLOOR))) / _scale(guess)
         size = np.searchsorted(np.sqrt(_SIZES[1:] * _SIZES[:-1]), guess)
         lead = _lead(steps.step)[row]
-        by_size = _quantiles(error, size, len(_SIZES), np.quantile(error, LEVELS / 100)[:, None], 30)
+        by_size = _quantiles(
+            error, size, len(_SIZES), np.quantile(error, LEVELS / 100)[:, None], SETTINGS.fewest_errors
+        )
         # Small counts stray by chance alone, so the busier ones tell the occasions apart.
         busy = guess >= min(SMALL, np.median(guess))
         relative = error / (by_size[_AT_90, size] + 1e-9)
         factors = _occasion_factors(relative[busy], occasion[busy], steps.day[row][busy])
         error = error / _by_size(factors[occasion], guess)
-        by_size = _quantiles(error, size, len(_SIZES), np.quantile(error, LEVELS / 100)[:, None], 30)
-        growth = _quantiles(error / (by_size[_AT_90, size] + 1e-9), lead, _LEADS, np.ones((1, 1)), 30)[_AT_90]
+        by_size = _quantiles(
+            error, size, len(_SIZES), np.quantile(error, LEVELS / 100)[:, None], SETTINGS.fewest_errors
+        )
+        growth = _quantiles(
+            error / (by_size[_AT_90, size] + 1e-9), lead, _LEADS, np.ones((1, 1)), SETTINGS.fewest_errors
+        )[_AT_90]
         pooled = (by_size[:, None] * growth[:, None]).reshape(len(LEVELS), -1)
         widths = _quantiles(error, lead * len(_SIZES) + size, _LEADS * len(_SIZES), pooled, 200)
         widths = widths.reshape(len(LEVELS), _LEADS, len(_SIZES))
         # Further ahead than the history let one try, errors are taken to go on growing.
-        tried = np.bincount(lead, minlength=_LEADS) >= min(30, np.bincount(lead).max())
+        tried = np.bincount(lead, minlength=_LEADS) >= min(SETTINGS.fewest_errors, np.bincount(lead).max())
         for index in range(1, _LEADS):
-            floor = widths[:, index - 1] * (1 if tried[index] else 1.12)
+            floor = widths[:, index - 1] * (1 if tried[index] else SETTINGS.untried_growth)
             widths[:, index] = np.maximum(widths[:, index], floor) if tried[index] else floor
-        return cls(UNSEEN * np.maximum.accumulate(widths, 0), factors)
+        return cls(SETTINGS.unseen * np.maximum.accumulate(widths, 0), factors)
 
     def _width(self, level: float) -> np.ndarray:
         """By occasion, lead and the sizes of `_GRID`, in logs."""
@@ -91,12 +114,13 @@ class IntervalCalibration:
         widths = self.widths[low] + (place - low) * (self.widths[low + 1] - self.widths[low])
         widths = widths * bound / np.clip(bound, bounds[0], bounds[-1])
         fine = np.array([np.interp(np.log(_GRID), np.log(_SIZES), row) for row in widths])
-        return (fine * _scale(_GRID) * _by_size(self.occasions[:, None, None], _GRID)).astype(np.float32)
+        widths = fine * _scale(_GRID) * _by_size(self.occasions[:, None, None], _GRID)
+        return np.minimum(widths, SETTINGS.widest).astype(np.float32)
 
     def intervals(
         self, mean: np.ndarray, step: np.ndarray, occasion: np.ndarray, level: float, log_sd: np.ndarray | None = None
     ) -> Estimates:
-        """`log_sd` is a further error, as a standard deviation of logs, that the rehearsal could not see."""
+        """`log_sd` is a further error, as a standard deviation of logs, that validation could not see."""
         widths, lead = self._width(level), _lead(step)[:, None]
         size = np.log(np.maximum(mean, _GRID[0]) / _GRID[0]) * np.float32(1 / np.log(_GRID[1] / _GRID[0])) + 0.5
         size = np.minimum(size.astype(np.int32), len(_GRID) - 1)

@@ -91,7 +91,7 @@ def _trips_beside(past: Past, forecaster: CalibratedModel, positions: np.ndarray
         steps = steps_from(clock, np.array([past.cutoff]), int(positions.max() - clock.ended(past.cutoff)) + 1)
         steps = steps[np.isin(steps.target, positions)]
         if len(steps):
-            trips[np.isin(positions, steps.target)] = forecaster.predict(past, steps)[0]
+            trips[np.isin(positions, steps.target)] = forecaster.predict(past, steps).mean
     under_way = ~ahead & (positions >= clock.ended(past.counts.end))
     if under_way.any() and past.flows is not None:
         late = positions[under_way]

@@ -10,18 +10,18 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.checks import likely_renames
-from paxcast.core.clock import stamps
 from paxcast.core.counts import Counts
 from paxcast.core.flags import Job
 from paxcast.core.past import Past
-from paxcast.models.arrays import divide, median, zeroed
+from paxcast.models.arrays import divide, zeroed
+from paxcast.models.screen import screen_of, screened
+from paxcast.models.screen.findings import findings
 from paxcast.models.surroundings import PLACE_CLASSES, surroundings
 from paxcast.models.types import Peaks, pair_types, station_types
 
 DAY_TYPES = ("workday", "day off")
+GAPS = ("no counts", "outage", "shutdown")
 RECENT_DAYS, CORRELATED_DAYS = 56, 63
-OUTAGE_PASSENGERS = 100
-"""A run of zeros is an outage if at least this many passengers were to be expected in it."""
 
 
 @dataclass
@@ -53,8 +53,10 @@ def survey(whole: Past) -> Survey:
     working = past.context.calendar.is_workday(past.clock.first_day + days)
     recent = {name: days[working == works][-RECENT_DAYS:] for name, works in zip(DAY_TYPES, (True, False), strict=True)}
     recent = {name: own[own > days.max(initial=0) - 2 * RECENT_DAYS] for name, own in recent.items()}
-    profiles = {name: _mean_day(counts, own) for name, own in recent.items() if len(own)}
-    tables = {"daily": daily_totals(past), "gaps": gaps(counts), "renames": likely_renames(counts)}
+    kept = screened(past)
+    found = findings(screen_of(kept))
+    profiles = {name: _mean_day(kept.counts, own) for name, own in recent.items() if len(own)}
+    tables = {"daily": daily_totals(past), "screen": found, "gaps": gaps(found), "renames": likely_renames(counts)}
     # The stub of a day at either end of the data would say nothing.
     slots = np.array([(~np.isnan(counts.values[day])).any(1).sum() for day in days[-CORRELATED_DAYS:]])
     tables["correlation"] = day_correlation(counts, days[-CORRELATED_DAYS:][2 * slots >= slots.max(initial=0)])
@@ -114,67 +116,13 @@ def day_correlation(counts: Counts, days: np.ndarray) -> pl.DataFrame:
     )
 
 
-def gaps(counts: Counts) -> pl.DataFrame:
-    """Runs of served slots with no counts, or with nobody where there is usually a crowd: the costliest first.
-
-    A run that the whole network shares is listed once, with no station. Listed closures are not gaps, and nor is the
-    time before a station's first count.
-    """
-    clock, size = counts.clock, len(counts.stations)
-    served = clock.open_positions(0, int(clock.ended(counts.end)))
-    sides = counts.flat.reshape(len(counts.flat), -1, size)
-    used = (sides > 0)[served]
-    busy, blank = used.any(1), np.isnan(sides).all(1)[served]
-    watched = np.logical_or.accumulate(busy) & ~counts.closed_stations(served)
-    shared = ~busy.any(1) & watched.any(1) & (size > 1)
-    day, slot = np.divmod(served, clock.slots)
-    when = clock.weekday(day) * clock.slots + slot
-    usual = _median_week(counts).reshape(7 * clock.slots, -1, size)
-    faults = {"no counts": (blank, usual.mean(1)), "only zeros": (~busy & ~blank, usual.mean(1))}
-    for side, direction in enumerate(counts.directions):
-        faults[f"no {direction}"] = busy & ~used[:, side], usual[:, side]
-    found = []
-    for kind, (flags, expected) in faults.items():
-        runs = _runs(flags & watched, expected, when, ~shared).filter(pl.col("counted") > 0)
-        # What is left of a station's run, beyond the network's, must matter by itself.
-        plain_gap = (pl.col("counted") == pl.col("last") - pl.col("first") + 1) & (kind == "no counts")
-        found.append(runs.filter(plain_gap | (pl.col("usual") >= OUTAGE_PASSENGERS)).with_columns(kind=pl.lit(kind)))
-    for kind, flags in (("no counts", blank.all(1)), ("only zeros", ~blank.all(1))):
-        runs = _runs((shared & flags)[:, None], usual.mean(1).sum(1, keepdims=True), when, shared)
-        runs = runs.filter((pl.col("usual") >= OUTAGE_PASSENGERS) | (kind == "no counts"))
-        found.append(runs.with_columns(station=pl.lit(-1, pl.Int64), kind=pl.lit(kind)))
-    table = pl.concat(found).sort("usual", descending=True, maintain_order=True)
-    first, last = (clock.time(served[table[end].to_numpy()]) for end in ("first", "last"))
-    return table.with_columns(
-        pl.Series("station", [*counts.stations, None], pl.String).gather(table["station"]),
-        stamps(first, "start"),
-        stamps(last + clock.width, "end"),
-        slots=pl.col("last") - pl.col("first") + 1,
-        usual_passengers=pl.col("usual").round(),
-    ).select("station", "kind", "start", "end", "slots", "usual_passengers")
-
-
-def _median_week(counts: Counts) -> np.ndarray:
-    """By weekday, slot and series, from some days spread over the history."""
-    weekdays = counts.clock.weekday(np.arange(len(counts.values)))
-    week = np.zeros((7, *counts.values.shape[1:]), np.float32)
-    for weekday in np.unique(weekdays):
-        days = np.flatnonzero(weekdays == weekday)
-        # With few of one weekday, an outage would be its own yardstick.
-        days = days if len(days) >= 3 else np.arange(len(weekdays))
-        week[weekday] = zeroed(median(counts.values[days[:: -(-len(days) // 15)]]))
-    return week
-
-
-def _runs(flags: np.ndarray, expected: np.ndarray, when: np.ndarray, counts_for: np.ndarray) -> pl.DataFrame:
-    """Each station's runs of flagged slots. `usual` adds up `expected[when]` over the slots that count."""
-    station, slot = np.nonzero(flags.T)
-    starts = np.flatnonzero((np.diff(slot, prepend=-2) != 1) | (np.diff(station, prepend=-1) != 0))
-    runs = {"station": station[starts], "first": slot[starts]}
-    runs["last"] = runs["first"] + np.diff(starts, append=len(slot)) - 1
-    runs["counted"] = np.add.reduceat(counts_for[slot], starts, dtype=int)
-    runs["usual"] = np.add.reduceat(expected[when[slot], station] * counts_for[slot], starts, dtype=float)
-    return pl.DataFrame(runs)
+def gaps(found: pl.DataFrame) -> pl.DataFrame:
+    """Of the screen's findings, the runs with no counts, or with nobody where riders were due: costliest first."""
+    nobody = pl.format("no {}", "direction").fill_null("only zeros")
+    rows = found.filter(pl.col("kind").is_in(GAPS))
+    rows = rows.with_columns(kind=pl.when(kind="no counts").then("kind").otherwise(nobody))
+    rows = rows.sort("usual_passengers", descending=True, maintain_order=True)
+    return rows.select("station", "kind", "start", "end", "slots", "usual_passengers")
 
 
 def _silhouette(scores: dict[int, float], chosen: int) -> pl.DataFrame:

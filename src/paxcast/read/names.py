@@ -83,9 +83,9 @@ def match(columns: Sequence[str], wanted: Iterable[str], given: Mapping[str, str
         elif plain in given:
             take(plain, [bare(given[plain])])
     for plain in wanted:
-        take(plain, NAMES.get(plain, (plain,))[:1])
+        take(plain, NAMES.get(plain, (bare(plain),))[:1])
     for plain in wanted:
-        take(plain, NAMES.get(plain, (plain,)))
+        take(plain, NAMES.get(plain, (bare(plain),)))
     return found
 
 

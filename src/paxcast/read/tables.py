@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from paxcast.core.clock import UNTIL_FURTHER_NOTICE
 from paxcast.core.context_kinds import ADJUSTMENTS, CONTEXT_KINDS
 from paxcast.core.errors import DataError, some_of
 from paxcast.core.zones import zone_names
@@ -84,7 +85,9 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
         else:
             columns[plain] = as_text(table[name])
     if "start" in found:
-        columns |= _periods(sheet, table, found, day.get("date"), reading)
+        columns |= _periods(sheet, table, found, day.get("date"), reading, lasting=kind != "events")
+    if "share" in found and (columns["share"] > 1).any():
+        columns["share"] /= 100
     if kind == "places" and (category := _osm_category(sheet, table, found.get("category"))) is not None:
         columns["category"] = category
     frame = pl.DataFrame(columns)
@@ -94,6 +97,8 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
         if frame[plain].has_nulls():
             refuse(sheet, table, frame[plain].is_null(), found[plain], "which every row needs. Fill it in.")
     how = ", ".join(name if name == plain else f"{plain}={name}" for plain, name in found.items())
+    if "start" in found and "end" not in found and kind != "events":
+        how += "; with no end column, each row lasts to the end of its day"
     used = {*found.values(), *day.values(), *((*_OSM_KEYS, "key", "value") if kind == "places" else ())}
     unused = [name for name in sheet.columns if not {name, name.lower()} & used and not name.startswith(UNNAMED)]
     return frame, how + f"; not used: {some_of(unused)}" * bool(unused)
@@ -123,9 +128,12 @@ def _minutes(sheet: Sheet, table: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _periods(
-    sheet: Sheet, table: pl.DataFrame, found: dict[str, str], day: str | None, reading: ReadOptions
+    sheet: Sheet, table: pl.DataFrame, found: dict[str, str], day: str | None, reading: ReadOptions, lasting: bool
 ) -> dict[str, pl.Series]:
-    """`start` and an exclusive `end`. A date alone is the whole day; a time with no end is that moment."""
+    """`start` and an exclusive `end`. A date alone is the whole day; a time with no end is that moment.
+
+    A `lasting` period with a blank end goes on until further notice and, with no such column, to the end of its day.
+    """
 
     def edge(name: str) -> pl.DataFrame:
         parts = {"date": day, "hour": name} if day and is_clock(table[name]) else {"time": name}
@@ -147,6 +155,10 @@ def _periods(
     ends = both["end"] + next_day.cast(pl.Int64) * timedelta(days=1)
     if (wrong := (ends < both["start"]) | (dated[1] & (ends == both["start"]))).any():
         refuse(sheet, table, wrong, found["end"], "which is before its start. Correct one of them.")
+    if lasting and "end" in found:
+        ends = pl.select(pl.when(end["time"].is_null()).then(UNTIL_FURTHER_NOTICE).otherwise(ends)).to_series()
+    elif lasting:
+        ends = both["start"].dt.truncate("1d") + timedelta(days=1)
     return {"start": both["start"], "end": ends, "whole_days": dated[0] & dated[1]}
 
 

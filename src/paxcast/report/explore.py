@@ -7,7 +7,7 @@ import polars as pl
 
 from paxcast.core.clock import DAY
 from paxcast.core.past import Past
-from paxcast.forecasting.survey import Survey
+from paxcast.forecasting.survey import GAPS, Survey
 from paxcast.records import REASONS
 from paxcast.report import charts
 from paxcast.report.annual import VOLUME, history_line
@@ -81,6 +81,12 @@ def survey_findings(survey: Survey) -> list[Finding]:
         found.append(Finding(head, f"The largest: {place}, {kind} from {ends}.", True))
     else:
         found.append(Finding("No gaps or outages", "No station lacks counts, or falls silent when it is usually busy."))
+    if len(odd := _odd_counts(survey, survey.past)):
+        kinds = odd["kind"].value_counts().sort("count", "kind", descending=True)
+        text = some(
+            [f"{many:,} {kind}{('es' if kind == 'glitch' else 's') * (many > 1)}" for kind, many in kinds.rows()], 4
+        )
+        found.append(Finding("Odd counts", f"{text}. Forecasts set glitches and one-off days aside.", True))
     found += [
         Finding(
             "A likely rename", f"{old} stops as {new} starts, on {day}. Join them with an alias in --stations.", True
@@ -111,6 +117,16 @@ def _named_gaps(survey: Survey, past: Past) -> pl.DataFrame:
     return survey.tables["gaps"].with_columns(names, kinds)
 
 
+def _odd_counts(survey: Survey, past: Past) -> pl.DataFrame:
+    """The screen's findings that are no gaps, the largest first."""
+    rows = survey.tables["screen"].filter(~pl.col("kind").is_in(GAPS))
+    rows = rows.sort((pl.col("passengers") - pl.col("usual_passengers")).abs(), descending=True, maintain_order=True)
+    return rows.with_columns(
+        pl.col("station").replace(station_labels(past.context.network)).fill_null("all stations"),
+        pl.col("direction").replace(FLOWS).fill_null("all"),
+    )
+
+
 def _quality(survey: Survey, past: Past) -> Section:
     blocks: list[Chart | Table] = []
     clock, gaps = past.clock, _named_gaps(survey, past)
@@ -135,6 +151,9 @@ def _quality(survey: Survey, past: Past) -> Section:
     if len(gaps):
         note = f"The {_LISTED} largest of {len(gaps):,}. " * (len(gaps) > _LISTED) + "List planned ones in --closures."
         blocks.append(Table("Gaps and outages", gaps.head(_LISTED).rename({"end": "until"}), note))
+    if len(odd := _odd_counts(survey, past)):
+        note = f"The {_LISTED} largest of {len(odd):,}. " * (len(odd) > _LISTED) + "List known crowds in --events."
+        blocks.append(Table("Odd counts", odd.head(_LISTED).drop("slots").rename({"end": "until"}), note))
     if len(renames := survey.tables["renames"]):
         blocks.append(Table("Likely renames", renames.head(_LISTED), half=True))
     return Section("quality", "Data quality", blocks)

@@ -7,13 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from paxcast.models.arrays import divide, mean, weighted_mean, weighted_median, zeroed
+from paxcast.models.arrays import divide, filled, mean, weighted_mean, weighted_median, zeroed
 from paxcast.models.expected_day.history import History
-
-LIKE_EVENTS = 40
-MEMORY_DAYS = 3 * 365
-BY_TRAIN = 0.25
-"""The share of the attendance assumed to ride, until an event has been seen."""
+from paxcast.models.expected_day.settings import CROWDS
 
 
 class Crowds:
@@ -50,7 +46,7 @@ class Crowds:
         history, clock = self.history, self.history.clock
         now = clock.start_of(min(today, history.days))
         over = (self.end + history.crowd_margin <= now) & (
-            self.start > max(clock.start_of(7), now - MEMORY_DAYS * 1440)
+            self.start > max(clock.start_of(7), now - CROWDS.memory_days * 1440)
         )
         here = over & (self.venue == self.venue[event])
         like = np.flatnonzero(here if here.any() else over & (self.kind == self.kind[event]))
@@ -61,7 +57,7 @@ class Crowds:
             crowd[:, at_venue] = self._from_attendance(event, times)
             return crowd
         weights = self._likeness(event, like)
-        best = np.argsort(-weights, kind="stable")[:LIKE_EVENTS]
+        best = np.argsort(-weights, kind="stable")[: CROWDS.like_events]
         like, weights = like[best], weights[best]
         # Arrivals keep time with the start, and departures with the end.
         arriving = times + clock.width / 2 < (self.start[event] + self.end[event]) / 2
@@ -70,12 +66,11 @@ class Crowds:
             shift = clock.floor(self.start[like, None]) - clock.floor(self.start[event])
         then = np.clip(times + shift + clock.width // 2, self.start[like, None] - history.crowd_margin, None)
         excess = self._excess_at(clock.holding(np.minimum(then, self.end[like, None] + history.crowd_margin - 1)))
-        excess *= np.nan_to_num(divide(self.attendance[event], self.attendance[like]), nan=1).clip(0.2, 5)[
-            :, None, None
-        ]
+        own = np.take_along_axis(excess, (at_venue - self.venue[event] + self.venue[like, None])[:, None], 2)
+        scale = self._scale(event, like, own, times)[:, None, None]
+        excess *= scale
         if not here.any():
-            theirs = at_venue - self.venue[event] + self.venue[like, None]
-            crowd[:, at_venue] = zeroed(weighted_median(np.take_along_axis(excess, theirs[:, None], 2), weights))
+            crowd[:, at_venue] = zeroed(weighted_median(own * scale, weights))
             return crowd
         # Another station shares the crowd only if it gained at event after event.
         gains = mean(excess, 1)
@@ -83,7 +78,7 @@ class Crowds:
         spread = np.sqrt(weighted_mean(np.square(gains - gain), weights))
         seen = weights.sum() ** 2 / np.square(weights).sum()
         near = history.counts.by_series(history.past.context.network.neighbours[self.venue[event]])
-        shares = (gain * np.sqrt(seen - 1) > np.where(near, 1.5, 4) * spread) & (
+        shares = (gain * np.sqrt(seen - 1) > np.where(near, CROWDS.neighbour_t, CROWDS.distant_t) * spread) & (
             gain > 0.03 * zeroed(gain)[at_venue].max()
         )
         shares |= near & (len(like) == 1)
@@ -92,6 +87,13 @@ class Crowds:
         crowd[:, shares] = zeroed(weighted_median(excess, weights) + weighted_mean(excess, weights)) / 2
         return crowd
 
+    def _scale(self, event: int, like: np.ndarray, crowds: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The event's size over that of each like one, whose `crowds` at the venue are by slot and direction."""
+        # With no attendance of its own, an earlier crowd is brought halfway to what this one's suggests.
+        implied = np.sqrt(divide(self._from_attendance(event, times).sum(), zeroed(crowds).sum((1, 2))))
+        scale = filled(divide(self.attendance[event], self.attendance[like]), np.where(implied > 0, implied, 1))
+        return scale.clip(1 / CROWDS.most_scale, CROWDS.most_scale)
+
     def _likeness(self, event: int, others: np.ndarray) -> np.ndarray:
         def hours_apart(times: np.ndarray) -> np.ndarray:
             return np.abs((times[others] - times[event] + 720) % 1440 - 720) / 60
@@ -99,12 +101,12 @@ class Crowds:
         days_since = (self.start[event] - self.start[others]) / 1440
         weekday_apart = (np.round(days_since) % 7) != 0
         return (
-            np.where(self.kind[others] == self.kind[event], 1, 0.03)
+            np.where(self.kind[others] == self.kind[event], 1, CROWDS.other_kind)
             * np.where((self.name[others] == self.name[event]) & (self.name[event] >= 0), 2, 1)
-            * np.where(self.working[others] == self.working[event], 1, 0.3)
-            * np.where(weekday_apart, 0.3, 1)
-            * (0.3 + np.exp(-np.square(hours_apart(self.start)) - np.square(hours_apart(self.end))))
-            * (0.2 * 0.5 ** (days_since / 365) + 0.5 ** (days_since / 45))
+            * np.where(self.working[others] == self.working[event], 1, CROWDS.other_day)
+            * np.where(weekday_apart, CROWDS.other_day, 1)
+            * (CROWDS.other_day + np.exp(-np.square(hours_apart(self.start)) - np.square(hours_apart(self.end))))
+            * (0.2 * 0.5 ** (days_since / 365) + 0.5 ** (days_since / CROWDS.half_life_days))
         )
 
     def _excess_at(self, positions: np.ndarray) -> np.ndarray:
@@ -115,7 +117,7 @@ class Crowds:
             if day not in self._excess:
                 if len(self._excess) * counts.values[0].size > 5e7:
                     self._excess.clear()
-                self._excess[day] = counts.values[day] - self.ordinary(day)
+                self._excess[day] = self.history.screen.cleaned(np.array([day]))[0] - self.ordinary(day)
             excess[days == day] = self._excess[day][slots[days == day]]
         return excess
 
@@ -129,7 +131,7 @@ class Crowds:
         }
         first, last = np.array([spans[direction] for direction in self.history.counts.directions]).T
         overlap = (np.minimum(times[:, None] + width, last) - np.maximum(times[:, None], first)).clip(0)
-        return BY_TRAIN * np.nan_to_num(self.attendance[event]) * overlap / np.minimum(last - first, 1440)
+        return CROWDS.by_train * np.nan_to_num(self.attendance[event]) * overlap / np.minimum(last - first, 1440)
 
 
 def _codes(events: pl.DataFrame, column: str) -> np.ndarray:

@@ -11,9 +11,11 @@ from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.models.arrays import paired_sums
 from paxcast.models.expected_day.crowds import Crowds
-from paxcast.models.expected_day.diversion import PRIOR_SHARE, diverted, learn_share
+from paxcast.models.expected_day.diversion import Diversion, learn_share
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.profile import Profile
+from paxcast.models.expected_day.reopening import Reopenings
+from paxcast.models.expected_day.settings import CLOSURES
 from paxcast.models.expected_day.special import SpecialDays
 from paxcast.models.expected_day.weather import Readings, WeatherEffect, learn_weather
 
@@ -22,7 +24,7 @@ from paxcast.models.expected_day.weather import Readings, WeatherEffect, learn_w
 class Responses:
     """How this city's riders respond to closures and to the weather."""
 
-    diverted: float = PRIOR_SHARE
+    diverted: float = CLOSURES.diverted
     weather: WeatherEffect | None = None
 
 
@@ -47,6 +49,7 @@ class Expectations:
         self.history = History(past, memory)
         self.responses = responses
         self.special = SpecialDays(self.history)
+        self.reopenings = Reopenings(self.history)
         self._weekly_profile = lru_cache(max(2, 200_000 // (past.clock.slots * past.counts.series)))(
             lambda week: Profile(self.history, 7 * week)
         )
@@ -58,9 +61,14 @@ class Expectations:
         return profile.expected[day]
 
     def _day(self, profile: Profile, day: int) -> ExpectedDay:
-        calendar = self.special.expected(profile, day)
+        usual, calendar = profile.usual(profile.weekday(day)), self.special.expected(profile, day)
+        for earlier, series, drift in self.reopenings.resumed(profile, day):
+            usual = np.where(series, drift * earlier.usual(profile.weekday(day)), usual)
+            calendar = np.where(series, drift * self.special.expected(earlier, day), calendar)
         crowd = self.crowds.on(day, min(day, profile.today)) if self.crowds else None
-        return ExpectedDay(profile.usual(profile.weekday(day)), calendar, crowd, self._moved(profile, day, calendar))
+        diversion = Diversion.on(self.history, day, profile.today)
+        moved = diversion.moved(calendar, self.responses.diverted) if diversion else None
+        return ExpectedDay(usual, calendar, crowd, moved)
 
     def reasons(self, steps: Steps) -> dict[str, np.ndarray]:
         """The usual count and what each kind of context adds to it, by step and series."""
@@ -93,17 +101,6 @@ class Expectations:
         weather, effect = self.history.past.context.weather, self.responses.weather
         return None if weather is None or effect is None else Readings(weather, effect.terms, self.history.clock)
 
-    def _moved(self, profile: Profile, day: int, riders: np.ndarray) -> np.ndarray | None:
-        counts, slots = self.history.counts, self.history.clock.slots
-        closed = counts.closed_stations(day * slots + np.arange(slots))
-        if not closed.any():
-            return None
-        # Once a closure has run for a while, the neighbours' own usual days hold its riders.
-        lately = counts.closed_stations((profile.today - np.arange(1, 8)) * slots + slots // 2).mean(0)
-        sides = np.split(riders, len(counts.directions), 1)
-        moved = [diverted(self.history.past.context.network, closed, side * (1 - lately)) for side in sides]
-        return (self.responses.diverted * np.hstack(moved)).astype(np.float32)
-
 
 def learn_responses(past: Past) -> Responses:
     plain = Expectations(past, Responses())
@@ -112,7 +109,7 @@ def learn_responses(past: Past) -> Responses:
     days = history.counted[history.counted >= 7][-3 * 365 :]
     days = days[history.regular_day_weight[days] == 1]
     if weather is not None and len(days):
-        sums = [paired_sums(history.counts.values[day], plain.ordinary(day), 1) for day in days.tolist()]
+        sums = [paired_sums(history.screen.cleaned(day)[0], plain.ordinary(int(day[0])), 1) for day in days[:, None]]
         seen, usual = np.hstack(sums)
         positions = (days[:, None] * past.clock.slots + np.arange(past.clock.slots)).ravel()
         responses.weather = learn_weather(weather, past.clock, positions, seen, usual)

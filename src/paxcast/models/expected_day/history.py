@@ -1,4 +1,4 @@
-"""The whole days of a past, summed up once for all the forecasts made from it."""
+"""The whole days of a past, screened and summed up once for all the forecasts made from it."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from paxcast.core.clock import moments
 from paxcast.core.past import Past
-from paxcast.models.arrays import divide, zeroed
-
-CROWD_MINUTES = 180
-"""How long before an event, and after it, its crowd is at the gates."""
+from paxcast.models.expected_day.settings import USUAL_DAY
+from paxcast.models.screen import Screen, screen_of
+from paxcast.models.screen.events import crowd_margin, crowded, event_spans
 
 
 class History:
-    """Everything here is of one day alone, so a forecast that reads only days before its cutoff cannot leak."""
+    """Nothing here reads a later day, so a forecast that reads only days before its cutoff cannot leak."""
 
     def __init__(self, past: Past, memory: float = 1) -> None:
         """With less `memory`, the usual day leans on the last like days, whatever their weekday."""
@@ -24,6 +22,8 @@ class History:
         self.clock = past.clock
         self.calendar = past.context.calendar
         self.days = past.today
+        self.event_spans = event_spans(past.context)
+        self.crowd_margin = crowd_margin(self.clock)
 
     def epoch(self, days: np.ndarray | int) -> np.ndarray:
         return self.clock.first_day + np.atleast_1d(days)
@@ -33,71 +33,45 @@ class History:
         return self.calendar.kinds[self.calendar.weekday(self.epoch(days))]
 
     @cached_property
+    def screen(self) -> Screen:
+        return screen_of(self.past)
+
+    def _of_whole_days(self, totals: np.ndarray) -> np.ndarray:
+        return np.pad(
+            totals[:-1][: self.days], ((0, max(0, self.days - self.screen.days)), (0, 0)), constant_values=np.nan
+        )
+
+    @cached_property
     def totals(self) -> np.ndarray:
-        """By day and series: NaN where more than a fifth of the day is missing."""
-        served = self.clock.is_open(0, self.days).sum(1)
-        totals = np.full((self.days, self.counts.series), np.nan, np.float32)
-        block = max(1, 2_000_000 // self.counts.values[:1].size) if self.days else 1
-        for first in range(0, self.days, block):
-            days = self.counts.values[first : min(first + block, self.days)]
-            slots = (~np.isnan(days)).sum(1)
-            whole = served[first : first + block, None]
-            totals[first : first + block] = divide(zeroed(days).sum(1) * whole, slots * (slots >= 0.8 * whole))
-        return totals
+        """By day and series: NaN where the day is set aside, or much of it is missing."""
+        return self._of_whole_days(self.screen.totals)
+
+    @cached_property
+    def quiet_totals(self) -> np.ndarray:
+        """`totals`, without the days on which a station had an event."""
+        return self._of_whole_days(np.where(self.screen.event_day, np.nan, self.screen.totals))
 
     @cached_property
     def counted(self) -> np.ndarray:
-        return self.past.days_with_counts
+        """The days of which some counts are kept."""
+        screen = self.screen
+        days = screen.counted[screen.counted < self.days]
+        return days[~(screen.absent[days] | screen.shut[days] | screen.one_off[days]).all(1)]
 
     @cached_property
     def regular_day_weight(self) -> np.ndarray:
         """How well each day stands for an ordinary one: 1 if the calendar has nothing to say of it."""
         days, calendar = self.epoch(np.arange(self.days)), self.calendar
         apart = calendar.from_holiday(days)
-        plain = np.select(
-            [apart == 0, calendar.is_bridge(days) | calendar.is_between_holidays(days), apart == 1],
-            [0.1, 0.1, 0.4],
-            1.0,
-        )
-        return np.where(np.isin(days, [*calendar.named, *calendar.runs_as]), plain / 2, plain)
-
-    @cached_property
-    def event_spans(self) -> np.ndarray:
-        """Rows of station, start and end of each event."""
-        events = self.past.context.events
-        if events is None:
-            return np.empty((0, 3), np.int64)
-        venues = self.past.context.network.index(events["station"])
-        return np.column_stack([venues, moments(events["start"]), moments(events["end"])])
-
-    @cached_property
-    def crowd_margin(self) -> int:
-        return 0 if self.clock.daily else CROWD_MINUTES
+        off = (apart == 0) | calendar.is_bridge(days) | calendar.is_between_holidays(days)
+        beside = (apart == 1) | np.isin(days, [*calendar.named, *calendar.runs_as, *calendar.widely_kept])
+        return np.select([off, beside], [USUAL_DAY.holiday_weight, USUAL_DAY.beside_holiday_weight], 1.0)
 
     def crowded(self, positions: np.ndarray) -> np.ndarray:
         """Whether an event's crowd is about, by position and series."""
-        flags = np.zeros((len(positions), len(self.counts.stations)), bool)
-        if len(positions) and len(self.event_spans):
-            times = self.clock.time(positions)
-            venue, start, end = self.event_spans.T
-            start, end = start - self.crowd_margin - self.clock.width, end + self.crowd_margin
-            near = np.flatnonzero((start < times.max()) & (end > times.min()))
-            rows, events = np.nonzero((times[:, None] > start[near]) & (times[:, None] < end[near]))
-            flags[rows, venue[near[events]]] = True
-        return self.counts.by_series(flags)
+        return crowded(self.event_spans, self.counts, positions)
 
     def crowded_days(self, days: np.ndarray) -> np.ndarray:
         """By day, slot and series."""
         positions = days[:, None] * self.clock.slots + np.arange(self.clock.slots)
         return self.crowded(positions.ravel()).reshape(len(days), self.clock.slots, self.counts.series)
-
-    @cached_property
-    def quiet_totals(self) -> np.ndarray:
-        """`totals`, without the days on which a station had an event."""
-        totals = self.totals.copy()
-        grid = totals.reshape(self.days, len(self.counts.directions), len(self.counts.stations))
-        venue, start, end = self.event_spans.T
-        first, last = self.clock.day_of(start).clip(0), self.clock.day_of(end - 1).clip(-1) + 1
-        for station, begin, stop in zip(venue, first, last, strict=True):
-            grid[begin:stop, :, station] = np.nan
-        return totals

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paxcast.core.calendar import SATURDAY, SUNDAY, WORKDAY
+from paxcast.core.calendar import SUNDAY, WORKDAY
 from paxcast.models.arrays import (
     divide,
     filled,
@@ -21,28 +21,22 @@ from paxcast.models.arrays import (
     zeroed,
 )
 from paxcast.models.expected_day.history import History
-
-POOL_DAYS = 84
-LIKE_DAYS = 20
-FADE = {WORKDAY: 0.88, SATURDAY: 0.72, SUNDAY: 0.72}
-"""What a day's weight is multiplied by for each like day since."""
-SAME_WEEKDAY = 3.0
-EVE_APART = 0.35
-"""The last workday of the week has its own evening."""
-LEVEL_DAYS = 5
-HABIT_WEEKS = 4
+from paxcast.models.expected_day.settings import USUAL_DAY
+from paxcast.models.screen.settings import SETTINGS as SCREEN
+from paxcast.models.screen.silence import closed_for_good
 
 
 class Profile:
     """The usual days as they were known on the morning of `today`.
 
     To learn from a short history, days after `resume` may stand in as well; no real forecast has those.
+    The days `without`, such as those of a closure, are passed over.
     """
 
-    def __init__(self, history: History, today: int, resume: int | None = None) -> None:
+    def __init__(self, history: History, today: int, resume: int | None = None, without: range = range(0)) -> None:
         self.history, self.today = history, today
-        counted = history.counted
-        before = counted[counted < today][-POOL_DAYS:]
+        counted = history.counted[(history.counted < without.start) | (history.counted >= without.stop)]
+        before = counted[counted < today][-USUAL_DAY.pool_days :]
         after = counted[counted > resume][: max(0, 28 - len(before))] if resume is not None else counted[:0]
         self.before = len(before)
         self.days = np.concatenate([before, after])
@@ -50,6 +44,7 @@ class Profile:
         self.holiday = history.calendar.is_holiday(history.epoch(self.days))
         self.weekdays = np.where(self.holiday, self.rest_weekday, history.calendar.weekday(history.epoch(self.days)))
         self.kinds = history.calendar.kinds[self.weekdays]
+        self._ordinary = history.regular_day_weight[self.days] > USUAL_DAY.holiday_weight
         self._weights: dict[int, np.ndarray] = {}
         self._usual: dict[int, np.ndarray] = {}
         self.expected: dict[int, Any] = {}
@@ -72,19 +67,22 @@ class Profile:
         calendar = self.history.calendar
         kind = calendar.kinds[weekday]
         like = np.flatnonzero(self.kinds == kind)
-        plain = self.history.regular_day_weight[self.days[like]] * self._network_trust[like]
+        regular = self.history.regular_day_weight[self.days[like]] * self._network_weight[like]
         order = np.argsort(self.age[like], kind="stable")
         since = np.empty(len(like))
-        since[order] = np.cumsum(plain[order]) - plain[order]
+        since[order] = np.cumsum(regular[order]) - regular[order]
         memory = self.history.memory
-        weight = FADE[kind] ** (since / memory) * plain
+        decay = USUAL_DAY.workday_decay if kind == WORKDAY else USUAL_DAY.weekend_decay
+        weight = decay ** (since / memory) * regular
         if kind == WORKDAY:
             eve = (min(calendar.weekend) - 1) % 7
-            weight *= np.where(self.weekdays[like] == weekday, SAME_WEEKDAY**memory, 1)
-            weight *= np.where((self.weekdays[like] == eve) == (weekday == eve), 1, EVE_APART**memory)
+            weight *= np.where(self.weekdays[like] == weekday, USUAL_DAY.same_weekday**memory, 1)
+            weight *= np.where(
+                (self.weekdays[like] == eve) == (weekday == eve), 1, USUAL_DAY.last_workday_apart**memory
+            )
         weights = np.zeros(len(self.days), np.float32)
         weights[like] = weight
-        weights[np.argsort(-weights, kind="stable")[LIKE_DAYS:]] = 0
+        weights[np.argsort(-weights, kind="stable")[USUAL_DAY.like_days :]] = 0
         return weights
 
     def usual(self, weekday: int) -> np.ndarray:
@@ -98,34 +96,40 @@ class Profile:
         """The nearest plain like days, nearest first, by day, slot and series: at the present level, odd counts NaN."""
         kinds = self.history.calendar.kinds
         like = self.weekdays == weekday if same_weekday else self.kinds == kinds[weekday]
-        like = np.flatnonzero(like & (self.history.regular_day_weight[self.days] > 0.2))
+        like = np.flatnonzero(like & self._ordinary)
         chosen = like[np.argsort(self.age[like], kind="stable")[:most]]
-        counts = self.history.counts.values[self.days[chosen]] * self.rescale[chosen, None]
-        odd = _oddness(counts, self.usual(weekday), 0.3) > 4
-        return np.where(odd | self._shut[chosen, None] | self.history.crowded_days(self.days[chosen]), np.nan, counts)
+        counts = self._at_present_level(chosen)
+        odd = _squared_residual(counts, self.usual(weekday), USUAL_DAY.outlier_series_scale) > 4
+        return np.where(odd | self.history.crowded_days(self.days[chosen]), np.nan, counts)
+
+    def _at_present_level(self, chosen: np.ndarray) -> np.ndarray:
+        counts = self.history.screen.cleaned(self.days[chosen])
+        # Test taps before an opening are no pattern, however they are scaled.
+        counts *= np.where(self.rescale[chosen] * SCREEN.shut < 1, self.rescale[chosen], np.nan)[:, None]
+        return counts
 
     def _mean_of_like_days(self, weekday: int) -> np.ndarray:
         weights = self.weights(weekday)
         chosen = np.flatnonzero(weights)
-        counts = self.history.counts.values[self.days[chosen]] * self.rescale[chosen, None]
+        counts = self._at_present_level(chosen)
         weight = (weights[chosen, None] * self.trust[chosen])[:, None] * ~np.isnan(counts)
         if len(self.history.event_spans):
             weight *= np.where(self.history.crowded_days(self.days[chosen]), np.float32(0.002), np.float32(1))
         counts = zeroed(counts)
         first = divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
-        # A second pass lets go of outages and of crowds that nobody listed.
-        odd = _oddness(counts, first, 0.15)
+        # A second pass lets go of the smaller outages and crowds that the screen kept.
+        odd = _squared_residual(counts, first, USUAL_DAY.outlier_slot_share)
         weight /= 1 + odd * odd
         return divide(np.einsum("dsn,dsn->sn", weight, counts), weight.sum(0))
 
     def _habit(self, usual: np.ndarray, weekday: int) -> np.ndarray | float:
         """What this workday clearly adds week after week, such as Friday's travellers at a railway station."""
-        same = (self.weekdays == weekday) & (self.kinds == WORKDAY) & (self.history.regular_day_weight[self.days] > 0.2)
-        same = np.flatnonzero(same)[np.argsort(self.age[same], kind="stable")[:HABIT_WEEKS]]
+        same = (self.weekdays == weekday) & (self.kinds == WORKDAY) & self._ordinary
+        same = np.flatnonzero(same)[np.argsort(self.age[same], kind="stable")[: USUAL_DAY.habit_weeks]]
         if len(same) < 2:
             return 0
-        excess = zeroed(self.history.counts.values[self.days[same]] * self.rescale[same, None] - usual)
-        excess *= ~(self.history.crowded_days(self.days[same]) | self._shut[same, None])
+        excess = zeroed(self._at_present_level(same) - usual)
+        excess *= ~self.history.crowded_days(self.days[same])
         chance = np.square(noise(zeroed(usual))) + 3 * smoothed(excess.var(0, ddof=1))
         clear = np.square(smoothed(minmod(excess))) / chance
         # Weeks apart, a slow trend would pass for a small habit.
@@ -156,41 +160,31 @@ class Profile:
         # Most series need only the last days; one that has been away needs the last that it had.
         counted = ~np.isnan(self.totals[chosen])
         chosen = chosen[(np.arange(len(chosen)) < 7) | (counted & (counted.cumsum(0) <= 3)).any(1)]
-        return weighted_mean(self.history.counts.values[self.days[chosen]], np.ones(len(chosen)))
+        return weighted_mean(self.history.screen.cleaned(self.days[chosen]), np.ones(len(chosen)))
 
     @cached_property
     def known(self) -> np.ndarray:
         """The series that have any count in the pool."""
-        known = ~np.isnan(self.totals).all(0)
-        rest = np.flatnonzero(~known)
-        known[rest] = ~np.isnan(self.history.counts.values[:, :, rest][self.days]).all((0, 1))
-        return known
+        screen = self.history.screen
+        return ~(screen.absent[self.days] | screen.shut[self.days] | screen.one_off[self.days]).all(0)
 
     @cached_property
     def totals(self) -> np.ndarray:
         return self.history.totals[self.days]
 
-    def _typical(self, totals: np.ndarray, upper: bool = False) -> np.ndarray:
+    def _typical(self, totals: np.ndarray) -> np.ndarray:
         """For each day of the pool, the median total of its kind."""
         typical = np.full_like(totals, np.nan)
         for kind in np.unique(self.kinds):
             like = np.flatnonzero(self.kinds == kind)
             plain = like[~self.holiday[like]] if (~self.holiday[like]).any() else like
-            typical[like] = median(totals[plain[np.argsort(self.age[plain], kind="stable")[:15]]], upper=upper)
+            typical[like] = median(totals[plain[np.argsort(self.age[plain], kind="stable")[:15]]])
         return typical
 
     @cached_property
-    def _shut(self) -> np.ndarray:
-        """Days on which a series was closed or its gates were out, though no list says so."""
-        open_days = np.where(self.totals > 0.05 * zeroed(self.totals).max(0, initial=0), self.totals, np.nan)
-        typical = self._typical(open_days, upper=True)
-        return (self.totals < 0.1 * typical) & (typical > 30)
-
-    @cached_property
     def dormant(self) -> np.ndarray:
-        """Series that were shut on the last three days, while the network ran."""
-        last = self._shut[: self.before][-3:]
-        return last.all(0) & (len(last) == 3) & (last.mean(1) < 0.5).all()
+        """Series of the stations that are shut for good."""
+        return self.history.counts.by_series(closed_for_good(self.history.screen, self.today))
 
     @cached_property
     def rescale(self) -> np.ndarray:
@@ -198,36 +192,40 @@ class Profile:
         rescale = np.ones_like(self.totals)
         plain = (self.kinds == WORKDAY) & (self.history.regular_day_weight[self.days] == 1)
         marks = np.flatnonzero(plain[: self.before])
-        if len(marks) < LEVEL_DAYS + 2:
+        span = USUAL_DAY.level_days
+        if len(marks) < span + 2:
             return rescale
-        totals = np.where(self._shut, np.nan, self.history.quiet_totals[self.days])[marks]
-        # A running median follows a step after three days, and ignores one or two odd days.
-        first = np.clip(np.arange(len(marks)) - LEVEL_DAYS // 2, 0, len(marks) - LEVEL_DAYS)
-        level = median(totals[first[:, None] + np.arange(LEVEL_DAYS)], 1)
+        totals = self.history.quiet_totals[self.days[marks]]
+        first = np.clip(np.arange(len(marks)) - span // 2, 0, len(marks) - span)
+        level = median(totals[first[:, None] + np.arange(span)], 1)
         noise = zeroed(median(np.abs(log_ratio(totals[1:], totals[:-1]))))
         shift = zeroed(log_ratio(level[-1], level))
-        clear = np.clip(np.abs(shift) / np.maximum(0.1, 3 * noise) - 1, 0, 1)
+        clear = np.clip(np.abs(shift) / np.maximum(USUAL_DAY.least_shift, 3 * noise) - 1, 0, 1)
         nearest = np.clip(np.searchsorted(marks, np.arange(self.before), "right") - 1, 0, None)
         rescale[: self.before] = np.exp(shift * clear)[nearest]
         return rescale
 
     @cached_property
     def _departure(self) -> np.ndarray:
-        totals = np.where(self._shut, np.nan, self.history.quiet_totals[self.days] * self.rescale)
+        totals = self.history.quiet_totals[self.days] * self.rescale
         return log_ratio(totals, self._typical(totals), 50)
 
     @cached_property
-    def _network_trust(self) -> np.ndarray:
-        shut_down = self._shut.sum(1) > 0.5 * (~np.isnan(self.totals)).sum(1)
-        return np.where(shut_down, 1e-3, 1 / (1 + (zeroed(median(self._departure, 1)) / 0.12) ** 4))
+    def _network_weight(self) -> np.ndarray:
+        return robust_weight(median(self._departure, 1), USUAL_DAY.outlier_day_scale)
 
     @cached_property
     def trust(self) -> np.ndarray:
-        """By day of the pool and series."""
-        return np.where(self._shut, 1e-4, 1 / (1 + (zeroed(self._departure) / 0.3) ** 4)).astype(np.float32)
+        """Robust weights by day of the pool and series."""
+        return robust_weight(self._departure, USUAL_DAY.outlier_series_scale)
 
 
-def _oddness(counts: np.ndarray, usual: np.ndarray, leeway: float) -> np.ndarray:
+def robust_weight(log_ratio: np.ndarray, scale: float) -> np.ndarray:
+    """Near 1 within `scale`, a half at it, and soon nothing beyond."""
+    return 1 / (1 + np.square(np.square(zeroed(log_ratio) / np.float32(scale))))
+
+
+def _squared_residual(counts: np.ndarray, usual: np.ndarray, leeway: float) -> np.ndarray:
     """Under 1 for a count that is within chance, and that share, of the usual one."""
     return np.square((counts - usual) / (leeway * usual + 3 * np.sqrt(usual) + 3))
 
@@ -235,7 +233,7 @@ def _oddness(counts: np.ndarray, usual: np.ndarray, leeway: float) -> np.ndarray
 def day_off(workday: np.ndarray) -> np.ndarray:
     """A day off for a city that has shown none: a workday without its peaks."""
     if len(workday) == 1:
-        return 0.55 * workday
+        return USUAL_DAY.day_off_share * workday
     return 0.85 * np.minimum(workday, 1.2 * median(workday))
 
 

@@ -10,11 +10,7 @@ import polars as pl
 
 from paxcast.core.clock import ServiceClock, moments, stamps
 from paxcast.models.arrays import divide, mean, zeroed
-
-LASTS = 180
-"""Minutes for which a reading holds when none follows it."""
-MOST_WORDS = 8
-_PENALTIES = (0.02, 0.2, 2.0)
+from paxcast.models.expected_day.settings import WEATHER
 
 
 @dataclass
@@ -42,7 +38,7 @@ class Readings:
         observed = table.filter(pl.col("issued").is_null()).sort("time")
         self.times, self.values = moments(observed["time"]), observed.select(self.names).to_numpy()
         self.forecasts = table.drop_nulls("issued").sort("issued", maintain_order=True)
-        self.lasts = max(LASTS, _step(self.times), _step(np.unique(moments(self.forecasts["time"]))))
+        self.lasts = max(WEATHER.lasts_minutes, _step(self.times), _step(np.unique(moments(self.forecasts["time"]))))
 
     def at(self, positions: np.ndarray, cutoffs: np.ndarray | None) -> np.ndarray:
         """By position and term: how the weather differs from the fortnight before, which the usual day has in it."""
@@ -113,7 +109,7 @@ def _terms(weather: pl.DataFrame) -> list[list]:
                 terms += [[column.name, float(low), float(high)] for low, high in pairwise(knots)]
         else:
             words = column.cast(pl.String).str.to_lowercase().drop_nulls().rename("word").value_counts()
-            common = words.sort("count", "word", descending=True)["word"].head(MOST_WORDS)
+            common = words.sort("count", "word", descending=True)["word"].head(WEATHER.most_words)
             terms += [[column.name, word] for word in common]
     return terms
 
@@ -138,15 +134,15 @@ def learn_weather(
 
     def slopes(among: np.ndarray, penalty: float) -> np.ndarray:
         weighted = x[among].T * weight[among] / weight[among].sum()
-        return np.linalg.solve(weighted @ x[among] + 0.1 * penalty * np.eye(len(terms)), weighted @ y[among])
+        return np.linalg.solve(weighted @ x[among] + penalty * np.eye(len(terms)), weighted @ y[among])
 
     def error(penalty: float) -> float:
         folds = days * 5 // (days.max() + 1)
         left_out = [(folds == fold, slopes(folds != fold, penalty)) for fold in range(5)]
         return float(sum(weight[out] @ np.square(y[out] - x[out] @ fit) for out, fit in left_out))
 
-    errors = {penalty: error(penalty) for penalty in _PENALTIES}
+    errors = {penalty: error(penalty) for penalty in WEATHER.penalties}
     best = min(errors, key=errors.__getitem__)
-    if errors[best] > 0.97 * weight @ np.square(y):
+    if errors[best] > WEATHER.most_error * weight @ np.square(y):
         return None
     return WeatherEffect(terms, slopes(np.ones(len(y), bool), best), centre)

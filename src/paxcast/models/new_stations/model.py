@@ -13,27 +13,32 @@ from paxcast.core.steps import Steps
 from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.expected_day.history import History
-from paxcast.models.expected_day.profile import POOL_DAYS, Profile
+from paxcast.models.expected_day.profile import Profile
+from paxcast.models.expected_day.settings import USUAL_DAY
 from paxcast.models.new_stations.analogues import AnalogueWeights, find_analogues, uninformed_log_sd
 from paxcast.models.new_stations.land_use import land_use_weights
 from paxcast.models.new_stations.ramp import Ramp, abstraction_and_generation, learn_ramp, leisure_lead
 from paxcast.models.new_stations.settings import SETTINGS
 from paxcast.models.new_stations.updating import KalmanFilter, correct_by_earlier_days, shape_components
+from paxcast.models.screen.silence import closed_for_good
 
 
 def days_counted(history: History, today: int) -> tuple[np.ndarray, int]:
-    """By station, on how many of the last days it had passengers, and of how many days that is."""
-    days = history.counted[history.counted < today][-POOL_DAYS:]
-    totals = history.totals[days].reshape(len(days), len(history.counts.directions), len(history.counts.stations))
+    """By station, on how many days it has had passengers, however long ago; and how many days the pool has."""
+    screen = history.screen
+    days = screen.counted[screen.counted < today]
+    totals = screen.by_station(screen.counted_totals[days])
     # Until its first passenger a station may not have been there, and from then on a zero is a count.
-    since_first = np.cumsum(zeroed(totals).any(1), 0) > 0
-    return (~np.isnan(totals).all(1) & (since_first | ~since_first[-1:])).sum(0), len(days)
+    since_first = np.logical_or.accumulate((totals > 0).any(1))
+    counted = ~np.isnan(totals).all(1) & (since_first | ~since_first[-1:])
+    return counted.sum(0), min(len(days), USUAL_DAY.pool_days)
 
 
 def is_young(history: History, today: int) -> np.ndarray:
     counted, days = days_counted(history, today)
     opened = history.past.context.network.epoch_days("opened") - history.clock.first_day
-    return counted < np.where(opened > 0, SETTINGS.handover_days[1], min(SETTINGS.handover_days[1], days / 2))
+    few = counted < np.where(opened > 0, SETTINGS.handover_days[1], min(SETTINGS.handover_days[1], days / 2))
+    return few & ~closed_for_good(history.screen, today)
 
 
 @dataclass

@@ -1,0 +1,111 @@
+"""Where the past leaves two outcomes open, the forecast takes the likelier and its interval covers both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paxcast.core.calendar import SUNDAY
+from paxcast.core.counts import Counts
+from paxcast.core.steps import Steps
+from paxcast.forecasting.intervals import Estimates
+from paxcast.models.arrays import divide, zeroed
+from paxcast.models.expected_day.diversion import Diversion, closed_share
+from paxcast.models.expected_day.expected import Expectations
+from paxcast.models.expected_day.history import History
+from paxcast.models.expected_day.profile import Profile
+from paxcast.models.expected_day.settings import CLOSURES
+from paxcast.models.new_stations.model import is_young
+from paxcast.models.screen.silence import Silence, silence
+
+_SEEN_ENOUGH = 0.25
+"""Once this share of a day's slots is counted, they show what kind of day it is."""
+
+
+@dataclass(frozen=True)
+class Contingencies:
+    """Factors on what a model forecasts for open stations, by step and series."""
+
+    likely: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def applied(self, estimates: Estimates) -> Estimates:
+        mean, median = estimates.mean * self.likely, estimates.median * self.likely
+        return Estimates(mean, median, estimates.lower * self.low, estimates.upper * self.high)
+
+    def for_pairs(self, counts: Counts) -> Contingencies:
+        """From those of the stations. A pair takes the factors of both its ends."""
+        size = len(counts.stations)
+        likely, low, high = ((part[:, :size, None], part[:, None, -size:]) for part in vars(self).values())
+        highest = np.where(np.minimum(*high) < 1, np.minimum(*high), np.maximum(*high))
+        parts = (np.minimum(*likely), np.minimum(*low), highest)
+        return Contingencies(*(part.reshape(len(part), -1) for part in parts))
+
+
+def contingencies(expectations: Expectations, steps: Steps, mean: np.ndarray | None) -> Contingencies | None:
+    """For counts by station, whose forecast is `mean` or, with none, the expected day. None if nothing is in doubt."""
+    history = expectations.history
+    counts = history.counts
+    likely, low, high = np.ones((3, len(steps), counts.series), np.float32)
+    for today, rows in steps.by_today():
+        profile, own = Profile(history, today), steps[rows]
+        unseen = (own.day > today) | (own.known % history.clock.slots <= _SEEN_ENOUGH * history.clock.slots)
+        for day in np.unique(own.day[unseen]).tolist():
+            on_day = rows[unseen & (own.day == day)]
+            if factors := expectations.special.plausible_range(day, today):
+                low[on_day], high[on_day] = factors
+            if riders := _plausible_riders(expectations, profile, day):
+                slots = steps.slot[on_day]
+                forecast = expectations.day(profile, day).total[slots] if mean is None else mean[on_day]
+                least, most = (divide(part[slots] + 1, forecast + 1) for part in riders)
+                low[on_day], high[on_day] = np.fmin(low[on_day], least), np.fmax(high[on_day], most)
+        silent = silence_at(history, own, today)
+        if silent.maybe_shut.any():
+            likely[rows] *= ~counts.by_series(silent.presumed_shut)
+            low[rows] *= ~counts.by_series(silent.maybe_shut)
+            high[rows] *= ~counts.by_series(silent.closed)
+    if len(counts.closed):
+        share_open = counts.by_series(1 - closed_share(history.past, steps.target))
+        likely, low, high = likely * share_open, low * share_open, high * share_open
+    return None if low.min() == high.max() == 1 else Contingencies(likely, low, high)
+
+
+def silence_at(history: History, steps: Steps, today: int) -> Silence:
+    kinds = np.where(history.calendar.is_holiday(history.epoch(steps.day)), SUNDAY, history.kind(steps.day))
+    silent = silence(history.screen, steps, today, kinds)
+    if not silent.presumed_shut.any():
+        return silent
+    # A venue's station may open for its events alone.
+    no_event = ~history.crowded(steps.target)[:, : len(history.counts.stations)]
+    return replace(silent, presumed_shut=silent.presumed_shut & no_event, closed=silent.closed & no_event)
+
+
+def _plausible_riders(expectations: Expectations, profile: Profile, day: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The least and most by slot and series, near a closure or on an optional holiday; NaN where it is sure."""
+    history, outcomes = expectations.history, []
+    if diversion := Diversion.on(history, day, profile.today):
+        expected = expectations.day(profile, day)
+        most = diversion.most_moved(expected.calendar)
+        without = np.where(most > CLOSURES.least_doubt * expected.total, expected.total - expected.moved, np.nan)
+        outcomes += [without, without + most]
+    for _, series, _ in expectations.reopenings.resumed(profile, day):
+        resumed = np.where(series, expectations.day(profile, day).total, np.nan)
+        outcomes += [resumed / CLOSURES.reopened_range, resumed * CLOSURES.reopened_range]
+    if expectations.special.is_untried(day, profile.today):
+        outcomes += [profile.usual(profile.weekday(day)), profile.usual(profile.rest_weekday)]
+    return (np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)) if outcomes else None
+
+
+def with_expected_days(expectations: Expectations, steps: Steps, mean: np.ndarray) -> None:
+    """Fill in, in place, the series that the model knew nothing of because they have been away. They are not new."""
+    history = expectations.history
+    for today, rows in steps.by_today() if np.isnan(mean).any() else ():
+        old = history.counts.by_series(~is_young(history, today)) & ~history.screen.absent[:today].all(0)
+        profile = Profile(history, today)
+        for day in np.unique(steps.day[rows]).tolist():
+            on_day = rows[steps.day[rows] == day]
+            if (unknown := np.isnan(mean[on_day]) & old).any():
+                expected = zeroed(expectations.day(profile, day).total[steps.slot[on_day]])
+                mean[on_day] = np.where(unknown, expected, mean[on_day])
