@@ -94,7 +94,10 @@ def test_a_repeated_file_and_overlapping_exports_count_once(run, runs):
 def test_equal_rows_without_cards_are_different_people_but_not_twice(run):
     text = "time,station\n@08:01,A\n@08:01,A\n@08:02,A\n"
     result = run(text, text)
-    assert passages(result, "inflow") == {("A", at(8)): 3} and ledger(result) == {"kept": 3, "duplicate": 3}
+    assert passages(result, "inflow") == {("A", at(8)): 3} and (ledger(result), result.already_there) == (
+        {"kept": 3},
+        3,
+    )
 
 
 def test_a_number_that_all_paper_tickets_share_is_no_card(run):
@@ -114,10 +117,15 @@ def test_tides_fare_transactions(run):
     result = run(
         "transaction_id,service_date,event_timestamp,fare_action,vehicle_id,stop_id,num_riders,token_id\n"
         "1,2012-10-05,2012-10-05T12:00:00Z,Add,,A,,t\n2,2012-10-05,2012-10-05T12:01:00Z,Enter,,A,2,t\n"
-        "3,2012-10-05,2012-10-05T12:20:00Z,Transfer exit,,B,2,t\n4,2012-10-05,2012-10-05T12:30:00Z,Enter,9,X,1,t\n",
+        "3,2012-10-05,2012-10-05T12:20:00Z,Transfer exit,,B,2,t\n4,2012-10-05,2012-10-05T12:30:00Z,Enter,9,,1,t\n",
         timezone="America/New_York",
     )
     assert od(result) == {("A", "B", at(8)): 2} and ledger(result) == {"kept": 2, "not_at_a_gate": 2}
+
+
+def test_a_tap_on_a_vehicle_counts_where_it_names_its_stop(run):
+    result = run("token_id,event_timestamp,fare_action,vehicle_id,stop_id\nt,@08:00,Enter,7,A\nt,@08:09,Exit,7,B\n")
+    assert od(result) == {("A", "B", at(8)): 1}
 
 
 def test_coded_directions_are_asked_about(run):
@@ -273,6 +281,7 @@ def test_the_command_summarises_for_people_and_for_scripts(tmp_path):
         (TRIPS + "a,@08:00,A,@08:10,B\n", {"by_ticket": True}, "--column ticket=NAME"),
         (TRIPS + "a,dawn,A,dusk,B\n", {}, "row 2.*not a time"),
         (TAPS + "6.21E+15,@08:00,A,in\n", {}, "rounded the card numbers"),
+        (TAPS + "".join(f"6011000990139{n}0,@08:00,A,in\n" for n in range(10, 30)), {}, "15 digits"),
         (TAPS + "a,@08:00,A,bus\n", {}, "No record is a passage"),
         ("station,time,inflow\nA,@08:00,5\n", {}, "not fare records"),
         ("card,time\na,@08:00\n", {}, "--column station=NAME"),

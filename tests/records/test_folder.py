@@ -75,12 +75,14 @@ def test_no_file_holds_a_card_number_or_the_key(days, tmp_path, monkeypatch):
         assert not any(word in text for word in ("CARD-", secret.read_text(), card_key().hex()))
 
 
-def test_under_another_key_new_days_are_taken_and_overlaps_refused(days, tmp_path, monkeypatch):
+def test_under_another_key_rides_across_midnight_are_lost_only_if_the_user_says_so(days, tmp_path, monkeypatch):
     paxcast.ingest(days[0], tmp_path)
     monkeypatch.setenv("PAXCAST_KEY", "another")
-    with pytest.raises(DataError, match="PAXCAST_KEY"):
-        paxcast.ingest(days[0], tmp_path)
-    assert paxcast.ingest(days[1], tmp_path).cleaning["read"] == sum(len(pl.read_csv(day)) for day in days[:2])
+    with pytest.raises(DataError, match=r"across midnight.*PAXCAST_KEY"):
+        paxcast.ingest(days[1], tmp_path)
+    result = paxcast.ingest(days[1], tmp_path, skip_late=True)
+    assert result.cleaning["read"] == sum(len(pl.read_csv(day)) for day in days[:2])
+    assert any("in the flows only" in note for note in result.notes)
 
 
 def in_a_process(sabotage, source, out):
@@ -105,7 +107,7 @@ def test_a_killed_run_leaves_the_old_output_or_the_new(days, tmp_path, sabotage,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
-@pytest.mark.parametrize("step", ["split_file", "count_day", "publish"])
+@pytest.mark.parametrize("step", ["split_file", "Counting", "publish"])
 def test_a_full_disk_leaves_the_earlier_output_whole(days, tmp_path, step):
     paxcast.ingest(days[0], tmp_path)
     before = contents(tmp_path)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True)
+@click.argument("files", nargs=-1)
 @click.option("--out", required=True, metavar="DIR", help="The folder to make, or to add to.")
 @click.option("--every", metavar="LENGTH", help="Slot width.  [default: 15min]")
 @click.option("--shortest-ride", metavar="LENGTH", help="Shorter rides are no trips.  [default: 1min]")
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 @click.option("--stations", metavar="FILE", help="A list of stations; any other is unknown.")
 @click.option("--exclude-ticket", multiple=True, metavar="TYPE", help="Leave out a ticket type, like staff. Repeats.")
 @click.option("--by-ticket", is_flag=True, help="Also write flows_by_ticket.parquet.")
+@click.option("--keep-cards", metavar="DAYS", help="How long late files can be matched by card.  [default: 7d]")
+@click.option("--replaces", multiple=True, metavar="FILE", help="Take out this earlier file's records. Repeats.")
+@click.option("--remove", multiple=True, metavar="DAY[..DAY]", help="Take out a day; with FILES, redo it. Repeats.")
+@click.option("--overlap", metavar="same|separate", help="Equal rows without cards in two files: one rider, or two.")
+@click.option("--skip-late", is_flag=True, help="Leave out records that come after --keep-cards; do not refuse.")
 @click.option("--rejects", metavar="FILE", help="List each dropped record's file, row and reason (.csv or .parquet).")
 @click.option("--replace", is_flag=True, help="Start the folder afresh instead of adding to it.")
 @click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
@@ -36,7 +41,7 @@ def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     """
     from paxcast.verbs.ingest import ingest as run
 
-    summary = _summary(run(list(files), out, **options))
+    summary = _summary(run(list(files) or None, out, **options))
     click.echo(json.dumps(summary, indent=2) if as_json else _readable(summary, out))
 
 

@@ -56,10 +56,6 @@ class RecordFile:
     layout: Layout
     reading: ReadOptions
 
-    @property
-    def may_have_exits(self) -> bool:
-        return bool(self.layout.columns.keys() & {"destination", "direction"} or self.layout.side)
-
     def normalise(self, batch: pl.DataFrame, hashed: Hasher, *, tickets: bool = True) -> pl.DataFrame:
         """A batch in the columns of `RECORDS`. An unreadable cell becomes null, and only empty rows are left out."""
         names = self.layout.columns
@@ -112,8 +108,6 @@ class RecordFile:
         anonymous = text.is_null()
         if (lengths <= max(map(len, _NO_CARD))).any():
             anonymous |= text.is_in(_NO_CARD).fill_null(False)
-        if self._shared_cards:
-            anonymous |= text.is_in(self._shared_cards).fill_null(False)
         if anonymous.any():
             cards = cards.scatter(anonymous.arg_true(), self._whole_rows(batch.filter(anonymous), hashed))
         return {"card": cards, "anonymous": anonymous}
@@ -121,19 +115,15 @@ class RecordFile:
     @cached_property
     def _cards_need_tidying(self) -> bool:
         cards = self.sheet.head[self.layout.columns["card"]].cast(pl.String)
-        if cards.str.contains(r"^\d[.,]\d+E\+\d\d$").any():
+        long = cards.filter(cards.str.contains(r"^\d{16,}(\.0+)?$")).str.replace(r"\.0+$", "").unique()
+        # A spreadsheet keeps 15 digits. By chance, ten real cards all end in 0 once in ten billion files.
+        cut_short = len(long) >= 10 and long.str.contains(r"^\d{15}0+$").all()
+        if cut_short or cards.str.contains(r"^\d[.,]\d+[Ee]\+?\d\d$").any():
             raise DataError(
-                f"A spreadsheet has rounded the card numbers in {self.sheet.label} to the form 1.23E+15, so cards "
+                f"A spreadsheet has rounded the card numbers in {self.sheet.label} to 15 digits or 1.23E+15, so cards "
                 "cannot be told apart. Export it again, or give --column card=none for flows without pairing."
             )
         return bool(cards.str.contains(r"""\.0+$|^[\s"']|\s$""").any())
-
-    @cached_property
-    def _shared_cards(self) -> list[str]:
-        """Some systems give every paper ticket one number, such as 0000."""
-        cards = as_text(self.sheet.head[self.layout.columns["card"]]).alias("card")
-        counts = cards.filter(cards.str.contains(r"(?i)^(0+|9{4,}|f{4,}|[x*]+|-1|unknown|cash)$")).value_counts()
-        return counts.filter(pl.col("count") >= 50)["card"].to_list()
 
     def _whole_rows(self, batch: pl.DataFrame, hashed: Hasher) -> pl.Series:
         cells = (
@@ -179,6 +169,8 @@ class RecordFile:
         if "vehicle" not in self.layout.columns:
             return None
         aboard = as_names(batch[self.layout.columns["vehicle"]], _NO_CARD).is_not_null()
+        stop = self.layout.columns.get("station") or self.layout.columns["origin"]
+        aboard &= as_names(batch[stop], _NO_STATION).is_null()
         return pl.Series([None, "on a vehicle"], dtype=pl.Categorical).gather(aboard.cast(pl.UInt32))
 
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from paxcast.core.zones import to_local, to_utc
 from paxcast.read.records import NOT_AT_A_GATE, TRIP_WITHOUT_EXIT_TIME
 from paxcast.records.records import DAY_SECONDS, Records, moments
 from paxcast.records.rules import Rules
@@ -16,7 +17,7 @@ REASONS = {
     "duplicate": "repeats another record",
     "not_at_a_gate": "top-ups, bus rides and the like",
     "excluded_ticket": "a ticket type that was left out",
-    "stray_date": "dated months away from the rest",
+    "stray_date": "dated far from the rest",
     "outside_service_hours": "outside service hours",
     "missing_field": "no readable time or station",
     "unknown_station": "a station that is not listed",
@@ -45,9 +46,9 @@ class Judged:
         counts = {name: int(np.count_nonzero(self.verdict == code)) for code, name in enumerate(VERDICTS[:-1])}
         return {name: count for name, count in counts.items() if count}
 
-    def rejects(self) -> pl.DataFrame:
+    def rejects(self, and_kept: bool) -> pl.DataFrame:
         """File number, row and reason of each dropped record."""
-        at = np.flatnonzero((self.verdict > 0) & (self.verdict <= len(REASONS)))
+        at = np.flatnonzero(((self.verdict > 0) | and_kept) & (self.verdict <= len(REASONS)))
         reason = pl.Series(VERDICTS, dtype=pl.Enum(VERDICTS)).gather(self.verdict[at])
         return pl.DataFrame({"file": self.records.file[at], "row": self.records.row[at], "reason": reason})
 
@@ -57,9 +58,6 @@ def judge(
     rules: Rules,
     duplicate: np.ndarray | None = None,
     held: np.ndarray | None = None,
-    *,
-    exits_recorded: bool = True,
-    stray: bool = False,
 ) -> Judged:
     """Judge paired records. Those that are `held` count for nothing yet."""
     origin, destination = records.origin > 0, records.destination > 0
@@ -81,13 +79,12 @@ def judge(
         "duplicate": duplicate,
         "not_at_a_gate": records.kind == NOT_AT_A_GATE,
         "excluded_ticket": _excluded(records, rules) if rules.exclude_ticket else None,
-        "stray_date": np.ones(len(records), bool) if stray else None,
         "outside_service_hours": _outside(records.stamp, *rules.service_hours) if rules.service_hours else None,
     }
     no_trip = {
         "missing_field": incomplete,
         "unknown_station": unknown,
-        "no_exit": no_exit if exits_recorded else None,
+        "no_exit": no_exit,
         "no_entry": no_entry,
         "ride_too_short": timed & (ride < rules.shortest_ride // timedelta(seconds=1)),
         "ride_too_long": timed & (ride > rules.longest_ride // timedelta(seconds=1)),
@@ -120,15 +117,12 @@ def _ride_seconds(records: Records, timed: np.ndarray, zone: str | None) -> np.n
         return wall
     entries = records.entry_time[timed]
     days = moments(np.arange(int(entries.min()) - DAY_SECONDS, int(entries.max()) + 3 * DAY_SECONDS, DAY_SECONDS))
-    local = days.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    local = to_local(days, zone)
     if (local - days).n_unique() == 1:
         return wall
     # A stamp in the repeated hour could be either pass of it: take the shortest ride that runs forwards.
     entered, left = (
-        [
-            moments(times).dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
-            for which in ("earliest", "latest")
-        ]
+        [to_utc(moments(times), zone, "earliest"), to_utc(moments(times), zone, "latest")]
         for times in (records.entry_time, records.exit_time)
     )
     rides = [(end - start).dt.total_seconds() for end in left for start in entered]

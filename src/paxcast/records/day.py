@@ -1,140 +1,138 @@
-"""The work on one day's records. It is the same on a laptop's threads and a cluster's workers."""
+"""The work on one day's records. It is the same on a laptop's threads and a cluster's workers.
+
+A day is always counted whole, from all of its exports, so the order in which they came leaves no trace.
+"""
 
 from __future__ import annotations
 
-import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from paxcast.core.errors import DataError
-from paxcast.records import format_1
-from paxcast.records.cleaning import Judged, judge
-from paxcast.records.duplicates import duplicates, is_among, since_finished, told_apart
+from paxcast.core.spans import spell
+from paxcast.read.records import TAP
+from paxcast.records.cleaning import judge
+from paxcast.records.duplicates import duplicates, told_apart
+from paxcast.records.exports import Held, admit, given_exports, names_of, without_earlier_versions
+from paxcast.records.job import NOT_GIVEN, Job
 from paxcast.records.key import key_check
-from paxcast.records.pairing import SECOND_TAP, pair
-from paxcast.records.records import DAY_SECONDS, Records, wall_clock
-from paxcast.records.rules import Rules
-from paxcast.records.split import Piece, read_pieces
-from paxcast.records.store import Day, Part, flush
-from paxcast.records.tally import tally
-
-
-@dataclass(frozen=True)
-class Job:
-    """What every task of one run shares. Tasks only ever create files, each under a new name."""
-
-    parts: Path
-    scratch: Path
-    rules: Rules
-    key: bytes
-    exits_recorded: bool
-    may_have_exits: bool
-    with_rejects: bool
-    durable: bool
-
-    def read(self, name: str) -> pl.DataFrame:
-        return pl.read_ipc((self.parts / name).read_bytes())
-
-    def write(self, table: pl.DataFrame, name: str) -> str:
-        with (self.parts / name).open("wb") as sink:
-            table.write_ipc(sink, compression="uncompressed" if name.endswith(".seen") else "lz4")
-            if self.durable:
-                flush(sink)
-        return name
+from paxcast.records.manifest import Day
+from paxcast.records.night import EVENING, MORNING, Side
+from paxcast.records.overlap import origins
+from paxcast.records.pairing import pair
+from paxcast.records.records import DAY_SECONDS, Records, date_of
+from paxcast.records.shared_cards import find_shared, without_cards
+from paxcast.records.split import Piece
 
 
 @dataclass(frozen=True)
 class Counted:
+    """It has `sides` if the day was counted anew."""
+
     day: Day
+    sides: dict[str, Side] = field(default_factory=dict)
     rejects: Path | None = None
     already_there: int = 0
+    skipped: int = 0
 
 
-def count_day(job: Job, number: int, pieces: list[Piece], before: Day, stray: bool) -> Counted:
-    """Add new records to a day. Those that may yet find their other half are put by for `settle_day`."""
-    given = read_pieces(pieces)
-    records = told_apart(given)
-    first, last = int(records.stamp.min()), int(records.stamp.max())
-    seen = _seen(job, before, first, last)
-    known = is_among(records.fingerprint, seen)
-    former = np.zeros(0, np.uint64)
-    if before.former_seen and before.former_check == format_1.key_check(job.key):
-        former, held = format_1.fingerprints(given), job.read(before.former_seen)["fingerprint"].to_numpy()
-        known |= is_among(former, held) | since_finished(replace(given, fingerprint=former), held)
-    if known.all():
-        return Counted(before, already_there=len(known))
-    records = records[~known] if known.any() else records
-    duplicate, seen = duplicates(records, seen)
-
-    records, waits = pair(records, job.rules.longest_ride, duplicate, however_long=True)
-    waits = (waits | records.under_way) & ~duplicate & (not stray)
-    if not job.exits_recorded:
-        waits &= job.may_have_exits & (last - records.stamp <= job.rules.longest_ride.total_seconds())
-    waiting = records[np.flatnonzero(waits)].frame().with_columns(run=pl.lit(job.scratch.name))
-
-    name = f"{number}-{uuid.uuid4().hex[:12]}"
-    judged = judge(records, job.rules, duplicate, waits, exits_recorded=job.exits_recorded, stray=stray)
-    part, dropped = _keep(job, judged, name)
-    if before.waiting:
-        earlier = job.read(before.waiting)
-        finished = since_finished(Records.of(earlier), np.sort(np.append(seen, former)))
-        part.ledger["duplicate"] = part.ledger.get("duplicate", 0) + int(finished.sum())
-        waiting = pl.concat([earlier.filter(~finished), waiting], how="diagonal")
-    day = replace(
-        before,
-        parts=[*before.parts, part],
-        settled=None,
-        waiting=job.write(waiting, f"{name}.waiting") if len(waiting) else None,
-        seen=job.write(pl.DataFrame({"fingerprint": seen}), f"{name}.seen") if job.durable else None,
-        key_check=key_check(job.key),
-        first=min(first, before.first or first),
-        last=max(last, before.last or last),
-    )
-    return Counted(day, dropped, int(known.sum()))
+def is_outdated(job: Job, day: Day) -> bool:
+    """Whether the stations listed, or the card numbers known to be shared, have changed since it was counted."""
+    return day.stations != job.stations or not job.shared_cards.isdisjoint(day.doubtful_cards)
 
 
-def settle_day(job: Job, number: int, day: Day, nearby: list[str]) -> Counted:
-    """Count a day's waiting records as things stand, matching taps across midnight and across runs."""
-    waiting = pl.concat([job.read(name) for name in nearby], how="diagonal")
-    # File numbers are those of the run that read them.
-    waiting = waiting.with_columns(file=pl.when(pl.col("run") == job.scratch.name).then("file").otherwise(2**32 - 1))
-    records = Records.of(waiting)
-    records, _ = pair(format_1.rehashed(records, records), job.rules.longest_ride)
-    judged = judge(records[records.stamp // DAY_SECONDS == number], job.rules, exits_recorded=job.exits_recorded)
-    part, dropped = _keep(job, judged, f"{number}-{uuid.uuid4().hex[:12]}")
-    return Counted(replace(day, settled=part), dropped)
-
-
-def _seen(job: Job, before: Day, first: int, last: int) -> np.ndarray:
-    if before.seen and before.key_check == key_check(job.key):
-        return job.read(before.seen)["fingerprint"].to_numpy()
-    only_former = not before.seen and before.former_check == format_1.key_check(job.key)
-    if not only_former and before.first and before.last and first <= before.last and last >= before.first:
+def count_day(
+    job: Job, number: int, pieces: Sequence[Piece], before: Day, withdrawn: Collection[int] = (), anyway: bool = False
+) -> Counted:
+    """Add this run's records to a day, and take out the exports at the places `withdrawn`."""
+    held = [Held(export, withdrawn=at in withdrawn) for at, export in enumerate(before.exports)]
+    repeats = admit(job, held, given_exports(job, pieces))
+    earlier = [each.export for each in held[: len(before.exports)]]
+    unchanged = Counted(replace(before, exports=earlier), already_there=repeats)
+    changed = any(each.is_new or each.withdrawn for each in held)
+    if not (changed or anyway or is_outdated(job, before)):
+        return unchanged
+    if erased := [each for each in held if not (each.records or each.export.file or each.withdrawn)]:
+        relisted = before.stations != job.stations and before.part and "unknown_station" in before.part.ledger
+        if not (changed or relisted) or anyway:
+            return unchanged
+        if (job.skip_late or job.is_stray(number)) and not any(each.withdrawn for each in held):
+            return replace(unchanged, skipped=sum(len(each.loaded(job)) for each in held if each.is_new))
         raise DataError(
-            f"The folder already has records of {wall_clock(first):%Y-%m-%d}, read with another key or version of "
-            "Polars, so repeats cannot be told. Set PAXCAST_KEY to that key, or ingest everything again with --replace."
+            f"{date_of(number)} is past the {spell(job.rules.keep_cards)} for which the folder keeps records "
+            f"(--keep-cards), so it cannot be counted again. Give its earlier files again in this run "
+            f"({names_of([each.export for each in erased])}), or --remove {date_of(number)} to count it from the "
+            "given files alone, or --skip-late to leave the late records out."
         )
-    return np.zeros(0, np.uint64)
+    held = without_earlier_versions(job, number, [each for each in held if not each.withdrawn])
+    return replace(_recounted(job, number, held, before), already_there=repeats)
 
 
-def _keep(job: Job, judged: Judged, name: str) -> tuple[Part, Path | None]:
-    records = judged.records
-    # A list of trips ends at its last entry: the exits that follow are not all the exits of their time.
-    tapped = (records.kind == SECOND_TAP) | (records.entry_time == 0)
-    times = np.maximum(records.entry_time * judged.entered, records.exit_time * (judged.left & tapped))
-    last = int(times.max(initial=0))
-    part = Part(
-        tables={
-            kind: job.write(table, f"{name}.{kind}") for kind, table in tally(judged, job.rules).items() if len(table)
-        },
-        ledger=judged.ledger(),
-        first=int((times - np.uint32(1)).min()) + 1 if last else None,
-        last=last or None,
-    )
-    if not job.with_rejects:
-        return part, None
-    judged.rejects().write_ipc(path := job.scratch / f"{name}.rejects")
-    return part, path
+def _recounted(job: Job, number: int, held: list[Held], before: Day) -> Counted:
+    if not held:
+        return Counted(Day(stations=job.stations, former=before.former), {MORNING: Side(), EVENING: Side()})
+    for each in held:
+        _store(job, number, each)
+    exports = [each.export for each in held]
+    # Of two records that differ only in their ticket or riders, the one that stays must not depend on which came first.
+    order = sorted(range(len(held)), key=lambda at: (exports[at].name, exports[at].digest))
+    parts = [held[at].loaded(job).in_file(at) for at in order] if len(held) > 1 else [held[0].loaded(job)]
+    records = Records.joined(parts).respelled(job.rules.stations)
+    _check_keys(job, number, held, records)
+    shared, doubtful = find_shared(records, job.key, job.shared_cards)
+    records = without_cards(records, shared)
+    if records.anonymous.any() or job.is_stray(number):
+        records = records if len(held) > 1 else records.in_file(0)
+        answer = "separate" if job.is_stray(number) else job.overlap
+        records = told_apart(records, origins(records, exports, number, answer))
+    duplicate = duplicates(records)
+    files = records.file if len(held) > 1 else np.zeros(len(records), np.uint8)
+    if job.with_rejects:
+        records = replace(records, file=np.array([each.number for each in held], np.uint32).take(files))
+
+    records, is_open = pair(records, job.rules.longest_ride, duplicate, however_long=True)
+    sides, at_night = {MORNING: Side(), EVENING: Side()}, None
+    if is_open.any():
+        ride, since_midnight = job.rules.longest_ride.total_seconds(), records.stamp - np.uint32(number * DAY_SECONDS)
+        chosen = {
+            MORNING: is_open & (records.entry_time == 0) & (since_midnight < ride),
+            EVENING: is_open & (records.entry_time > 0) & (since_midnight >= DAY_SECONDS - ride),
+        }
+        for side, taps in chosen.items():
+            sides[side] = Side.of(job, records[taps], [exports[at].key for at in np.unique(files[taps])])
+        at_night = chosen[MORNING] | chosen[EVENING]
+    part, rejects = job.counted(judge(records, job.rules, duplicate, at_night), number)
+    return Counted(Day(exports, part, job.stations, sorted(shared), sorted(doubtful), before.former), sides, rejects)
+
+
+def _store(job: Job, number: int, held: Held) -> None:
+    """Records that were read in this run are under its key."""
+    if held.number == NOT_GIVEN:
+        return
+    records = held.loaded(job)
+    if held.export.key != key_check(job.key):
+        digest = f"{records.fingerprint.sum():016x}"
+        held.export = replace(held.export, key=key_check(job.key), card_digest=digest, file=None)
+    if not held.export.file and number in job.kept_days:
+        held.export = replace(held.export, file=job.write(records.frame(), number, "records"))
+
+
+def _check_keys(job: Job, number: int, held: list[Held], records: Records) -> None:
+    """Records under two keys can share a day only if none could repeat, or be the other half of, another."""
+    if job.is_stray(number) or len({job.comparable(each.export.key) for each in held}) == 1:
+        return
+    pairable = ((records.kind == TAP) & ~records.anonymous & (records.exit_time > 0)).any() and not job.skip_late
+    margin = job.rules.longest_ride.total_seconds() if pairable else 0
+    for earlier, later in combinations(held, 2):
+        one, other = earlier.export, later.export
+        near = one.first - margin <= other.last and other.first - margin <= one.last
+        if near and (earlier.is_new or later.is_new) and job.comparable(one.key) != job.comparable(other.key):
+            raise DataError(
+                f"The folder has records of the same hours of {date_of(number)} under another key, so these cannot be "
+                f"matched with them. Set PAXCAST_KEY to that key, or give their files again in this run "
+                f"({names_of([each.export for each in held if each.number == NOT_GIVEN])})."
+            )

@@ -1,4 +1,4 @@
-"""Telling a record that has been seen before, by its fingerprint."""
+"""Telling a record that repeats another."""
 
 from __future__ import annotations
 
@@ -7,38 +7,56 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from paxcast.records.records import EXIT_BITS, Records
+from paxcast.records.key import hash_numbers
+from paxcast.records.records import Records
 
 
-def told_apart(records: Records) -> Records:
-    return replace(records, fingerprint=records.fingerprint + records.copy_number)
+def copy_numbers(records: Records, at: np.ndarray) -> np.ndarray:
+    """For each of these rows, how many equal ones are above it in its file."""
+    equal = pl.DataFrame({"file": records.file[at], "fingerprint": records.fingerprint[at]})
+    return equal.select(pl.int_range(pl.len(), dtype=pl.UInt32).over("file", "fingerprint")).to_series().to_numpy()
 
 
-def is_among(prints: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    return pl.Series(prints).is_in(pl.Series(seen).implode()).to_numpy() if len(seen) else np.zeros(len(prints), bool)
+def told_apart(records: Records, origins: np.ndarray) -> Records:
+    """Two people without cards may leave equal rows, so each gets a card of its own.
+
+    `origins` numbers each file. Files with one number are exports of the same gates, and their equal rows stay equal.
+    """
+    at = np.flatnonzero(records.anonymous | (records.stamp == 0))
+    if not len(at):
+        return records
+    cards, origin = records.card.copy(), origins.astype(np.uint32).take(records.file[at])
+    cards[at] = hash_numbers(cards[at], copy_numbers(records, at), origin)
+    return replace(records, card=cards)
 
 
-def duplicates(records: Records, seen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Which records repeat another; and the fingerprints of these and of earlier records, `seen`, in order."""
+def among(hashes: np.ndarray, few: np.ndarray) -> np.ndarray:
+    """The positions of the hashes that are among the `few`. Only those with the same leading bits are compared."""
+    if not len(few):
+        return np.zeros(0, np.intp)
+    bits = min(len(few).bit_length() + 6, 28)
+    suspect, shift = np.zeros(1 << bits, bool), np.uint64(64 - bits)
+    suspect[few >> shift] = True
+    at = np.flatnonzero(suspect.take((hashes >> shift).view(np.int64)))
+    return at[pl.Series(hashes[at]).is_in(pl.Series(few).implode()).to_numpy()]
+
+
+def is_among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(hashes), bool)
+    found[among(hashes, others)] = True
+    return found
+
+
+def duplicates(records: Records) -> np.ndarray:
+    """Which records repeat an earlier one, or are a trip under way that another row has finished."""
     prints = records.fingerprint
     ordered = np.sort(prints)
-    again = np.append(False, ordered[1:] == ordered[:-1])[: len(prints)]
-    # Few records repeat, so only those whose leading bits match a repeated one are looked at closely.
-    bits = min(max(int(again.sum()).bit_length() + 5, 1), 28)
-    suspect, shift = np.zeros(1 << bits, bool), np.uint64(64 - bits)
-    suspect[ordered[again] >> shift] = True
-    at = np.flatnonzero(suspect.take((prints >> shift).view(np.int64)))
+    at = among(prints, ordered[1:][ordered[1:] == ordered[:-1]])
     repeated = np.zeros(len(prints), bool)
     repeated[at] = ~pl.Series(prints[at]).is_first_distinct().to_numpy()
-    ordered = ordered[~again]
-    if seen is not None and len(seen):
-        ordered = np.sort(np.concatenate([seen, ordered]))
-    return repeated | since_finished(records, ordered), ordered
-
-
-def since_finished(records: Records, seen: np.ndarray) -> np.ndarray:
-    """Trips under way for which `seen` holds the same entry with an exit."""
-    finished = records.under_way
-    prints = records.fingerprint[finished]
-    finished[finished] = seen.searchsorted(prints | EXIT_BITS, "right") > seen.searchsorted(prints, "right")
-    return finished
+    if (under_way := records.under_way).any():
+        at = among(records.card, records.card[under_way])
+        entries = hash_numbers(records.card[at], records.entry_time[at], records.origin[at].astype(np.uint32))
+        finished = entries[records.carded_trip[at] & ~under_way[at]]
+        repeated[at] |= under_way[at] & is_among(entries, finished)
+    return repeated

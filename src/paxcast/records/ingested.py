@@ -11,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from paxcast.core.errors import DataError
-from paxcast.records.publish import ledger_of
-from paxcast.records.store import Manifest, parts_folder, read_manifest
+from paxcast.records.manifest import Manifest
+from paxcast.records.publish import ledger_of, respelled
+from paxcast.records.store import parts_folder, read_manifest
 from paxcast.records.tally import TABLES
 
 _NAMES = pl.col(pl.String, pl.Enum).cast(pl.Categorical)
@@ -82,10 +83,10 @@ class Ingested:
 
     def _parts(self, kind: str, before: date | None) -> pl.LazyFrame:
         end = (before or date.max).toordinal() - date(1970, 1, 1).toordinal()
-        parts = (part for number, day in sorted(self.manifest.days.items()) if number < end for part in day.all_parts)
+        parts = (part for number, part in self.manifest.parts() if number < end)
         paths = [parts_folder(self.folder) / part.tables[kind] for part in parts if kind in part.tables]
         scans = [pl.LazyFrame(schema=TABLES[kind]), *(pl.scan_ipc(path, glob=False) for path in paths)]
-        return pl.concat([scan.with_columns(_NAMES) for scan in scans])
+        return pl.concat([respelled(scan, self.manifest).with_columns(_NAMES) for scan in scans])
 
 
 def open_ingested(folder: str | os.PathLike[str]) -> Ingested:

@@ -15,6 +15,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
 
+_ROWS_IN_CACHE = 1 << 15
+
 
 def card_key() -> bytes:
     """From `PAXCAST_KEY`, or else from a file in the user's settings, made on first use."""
@@ -71,3 +73,16 @@ def hash_cards(key: bytes, cards: pl.Series) -> pl.Series:
             state = aes(key, state ^ words[:, at : at + 2])
         hashes[chosen] = state[:, 0]
     return pl.Series(hashes)
+
+
+def hash_numbers(*columns: np.ndarray, key: bytes = bytes(16)) -> np.ndarray:
+    """Each row, of 16 bytes in all, as the first 8 bytes of its AES."""
+    blocks = np.empty(min(len(columns[0]), _ROWS_IN_CACHE), [("", each.dtype.newbyteorder("<")) for each in columns])
+    hashes = np.empty(len(columns[0]), np.uint64)
+    for start in range(0, len(hashes), _ROWS_IN_CACHE):
+        rows = slice(start, start + _ROWS_IN_CACHE)
+        some = blocks[: len(hashes[rows])]
+        for at, column in enumerate(columns):
+            some[f"f{at}"] = column[rows]
+        hashes[rows] = aes(key, some)[:, 0]
+    return hashes

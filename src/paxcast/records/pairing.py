@@ -30,7 +30,11 @@ def pair(
     # At one moment an exit comes before an entry: a change of lines, where stamps are to the minute.
     placed = (records.origin | records.destination) > 0
     moment = records.stamp.astype(np.int64) * 4 + (records.entry_time > 0) * np.uint8(2) + placed
+    # The station breaks any tie that is left, so that the order of the rows never does.
+    bits = len(records.names).bit_length()
+    moment = moment << bits | (records.origin | records.destination)
     order, same_card, moment = _by_card(records.card, moment, np.flatnonzero(pairable))
+    moment >>= bits
     state = moment.astype(np.uint8) & 3
     enters, placed = state >= 2, state & 1 > 0
 

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import secrets
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.core.names import other_spellings
 from paxcast.read.records import TRIP
 from paxcast.read.times import MOMENT
-from paxcast.records.key import aes
+from paxcast.records.key import hash_numbers
 
 DAY_SECONDS = 86_400
-EXIT_BITS = np.uint64(0xFFF)
-"""A trip's fingerprint keeps these for its exit, so that a trip exported while under way finds its finished self."""
-
 ARRAYS = {
-    **dict.fromkeys(("fingerprint", "card", "former_card"), np.uint64),
+    **dict.fromkeys(("card", "former_card"), np.uint64),
     **dict.fromkeys(("entry_time", "exit_time", "file", "row"), np.uint32),
     **dict.fromkeys(("origin", "destination", "ticket", "riders"), np.uint16),
     "kind": np.uint8,
@@ -34,12 +33,10 @@ NAMED = ("origin", "destination", "ticket")
 class Records:
     """Times are seconds since 1970. Stations and tickets are places in `names`, which is sorted. Unknown is 0.
 
-    `fingerprint` is equal for records with the same card, stations and times, and unrelated for a card's others.
-    `former_card` is the card as format 1 hashed it, where records may meet some that it stored.
+    `former_card` is the card as format 1 hashed it, where the records may meet some that it stored.
     """
 
     names: tuple[str, ...]
-    fingerprint: np.ndarray
     card: np.ndarray
     former_card: np.ndarray
     entry_time: np.ndarray
@@ -64,27 +61,39 @@ class Records:
         """The time that a record is filed under: its entry's, or else its exit's."""
         return self.entry_time + self.exit_time * (self.entry_time == 0)
 
+    @cached_property
+    def passage(self) -> np.ndarray:
+        """A hash of the stations and times alone."""
+        stations = name_hashes(self.names)
+        ends = stations.take(self.origin), stations.take(self.destination) ^ self.kind
+        return hash_numbers(self.entry_time, self.exit_time, *ends)
+
+    @cached_property
+    def fingerprint(self) -> np.ndarray:
+        """Equal for records with the same card, stations and times."""
+        return self.passage ^ self.card
+
+    @property
+    def carded_trip(self) -> np.ndarray:
+        return (self.kind == TRIP) & (self.entry_time > 0) & ~self.anonymous
+
     @property
     def under_way(self) -> np.ndarray:
         """Rows of trips that have an entry and nothing of an exit."""
-        return self._carded_trip & (self.exit_time == 0) & (self.destination == 0)
-
-    @property
-    def _carded_trip(self) -> np.ndarray:
-        return (self.kind == TRIP) & (self.entry_time > 0) & ~self.anonymous
+        return self.carded_trip & (self.exit_time == 0) & (self.destination == 0)
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Records:
         """From the reader's records, or from `frame()`."""
-        arrays: dict[str, np.ndarray] = {name: np.zeros(len(frame), kind) for name, kind in ARRAYS.items()}
-        for name in ("card", "former_card", "file", "row", "kind", "anonymous", "fingerprint"):
-            if name in frame.columns:
-                arrays[name] = frame[name].fill_null(strategy="zero").to_numpy().astype(ARRAYS[name], copy=False)
-        for name in ("entry_time", "exit_time"):
-            seconds = frame[name].to_physical().fill_null(0).to_numpy() // 1_000_000
-            arrays[name] = seconds.astype(np.uint32) * (seconds.view(np.uint64) < 2**32 - 2 * DAY_SECONDS)
-        riders = frame["riders"]
-        arrays["riders"] = riders.fill_null(1).to_numpy() if riders.count() else np.ones(len(frame), np.uint16)
+        arrays: dict[str, np.ndarray] = {}
+        for name in (ARRAYS.keys() - NAMED) & set(frame.columns):
+            column = frame[name]
+            if column.dtype == MOMENT:
+                seconds = column.to_physical().fill_null(0).to_numpy() // 1_000_000
+                arrays[name] = seconds.astype(np.uint32) * (seconds.view(np.uint64) < 2**32 - 2 * DAY_SECONDS)
+            elif column.count():
+                arrays[name] = (column.fill_null(1) if name == "riders" else column).to_numpy()
+        arrays.setdefault("riders", np.ones(len(frame), np.uint16))
 
         # A Categorical's own codes differ from one process to the next.
         codes = {
@@ -97,45 +106,65 @@ class Records:
         names = united([written])
         place = np.zeros(used[-1] + 1, np.uint16)
         place[used] = places(written, names)
-        records = cls(names, **arrays | {name: place.take(each) for name, each in codes.items()})
-        return records if "fingerprint" in frame.columns else records.fingerprinted()
+        arrays |= {name: place.take(each) for name, each in codes.items()}
+        return cls(names, **{name: np.zeros(len(frame), ARRAYS[name]) for name in ARRAYS.keys() - arrays}, **arrays)
 
     def frame(self) -> pl.DataFrame:
-        names = pl.Series([None, *self.names[1:]], dtype=pl.String)
-        frame = pl.DataFrame({name: getattr(self, name) for name in ARRAYS})
-        return frame.with_columns(
-            *(names.gather(frame[name]).alias(name) for name in NAMED),
-            *(
-                moments(getattr(self, name)).set(frame[name] == 0, None).alias(name)
-                for name in ("entry_time", "exit_time")
-            ),
-        )
+        """What is stored of records. A column that says nothing is null, which takes no space."""
+        names = pl.Series([None, *self.names[1:]], dtype=pl.Enum(self.names[1:]))
+        numbers = {
+            "card": self.card,
+            "entry_time": self.entry_time,
+            "exit_time": self.exit_time,
+            "kind": self.kind,
+            "anonymous": self.anonymous,
+        }
+        named = {"origin": self.origin, "destination": self.destination, "ticket": self.ticket}
+        others = {name: names.gather(place) if place.any() else None for name, place in named.items()}
+        others["riders"] = pl.Series(self.riders) if (self.riders != 1).any() else None
+        return pl.DataFrame(numbers).with_columns(**others)
 
-    def fingerprinted(self) -> Records:
-        digests = (hashlib.blake2s(name.encode(), digest_size=4).digest() for name in self.names)
-        stations = np.frombuffer(b"".join(digests), "<u4")
-        entry = _hashed(self.card, self.entry_time, stations.take(self.origin))
-        whole = _hashed(entry, self.exit_time, stations.take(self.destination) ^ self.kind)
-        return replace(self, fingerprint=self.with_exit_bits(entry, whole))
+    @classmethod
+    def joined(cls, parts: Sequence[Records]) -> Records:
+        if len(parts) == 1:
+            return parts[0]
+        names = united(list({part.names for part in parts}))
+        parts = [part if part.names == names else part.renamed(names, places(part.names, names)) for part in parts]
+        arrays = {
+            name: np.concatenate([np.zeros(0, kind), *(getattr(part, name) for part in parts)])
+            for name, kind in ARRAYS.items()
+        }
+        return cls(names, **arrays)
 
-    def with_exit_bits(self, entry: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        exit_bits = ((whole >> np.uint64(52)) | np.uint64(1)) * ~self.under_way
-        return np.where(self._carded_trip, (entry & ~EXIT_BITS) | exit_bits, whole)
+    def renamed(self, names: tuple[str, ...], place: np.ndarray) -> Records:
+        return replace(self, names=names, **{name: place.take(getattr(self, name)) for name in NAMED})
 
-    @property
-    def copy_number(self) -> np.ndarray:
-        """Two people without cards may leave equal rows. This counts the equal ones above each in its file."""
-        numbers, at = np.zeros(len(self), np.uint32), np.flatnonzero(self.anonymous | (self.stamp == 0))
-        equal = pl.DataFrame({"file": self.file[at], "fingerprint": self.fingerprint[at]})
-        numbers[at] = equal.select(pl.int_range(pl.len()).over("file", "fingerprint")).to_series().to_numpy()
-        return numbers
+    def respelled(self, listed: Collection[str]) -> Records:
+        """With one spelling for each station: the listed one, or else the commonest."""
+
+        def sizes() -> dict[str, float]:
+            passages = np.bincount(np.append(self.origin, self.destination), minlength=len(self.names))
+            return dict(zip(self.names, passages.tolist(), strict=True))
+
+        spelled = other_spellings(self.names, listed, sizes)
+        if not spelled.keys() & self.names:
+            return self
+        names = united([self.names, list(spelled.values())])
+        same = self.renamed(names, places(self.names, names))
+        place = places([spelled.get(name, name) for name in names], names)
+        return replace(same, origin=place.take(same.origin), destination=place.take(same.destination))
+
+    def in_file(self, number: int) -> Records:
+        return replace(self, file=np.full(len(self), number, np.uint32))
+
+    def sealed(self) -> Records:
+        """Hashed again under a key that is thrown away: they still pair with each other, but lead to no card."""
+        return replace(self, card=hash_numbers(self.card, self.card, key=secrets.token_bytes(16)))
 
 
-def _hashed(wide: np.ndarray, *narrow: np.ndarray) -> np.ndarray:
-    """64 and twice 32 bits as 64, by AES under a key of zeros: the secret is in the card's hash."""
-    blocks = np.empty(len(wide), "<u8,<u4,<u4")
-    blocks["f0"], blocks["f1"], blocks["f2"] = wide, *narrow
-    return aes(bytes(16), blocks)[:, 0]
+@lru_cache(16)
+def name_hashes(names: tuple[str, ...]) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.blake2s(name.encode(), digest_size=4).digest() for name in names), "<u4")
 
 
 def moments(numbers: np.ndarray, seconds_each: int = 1) -> pl.Series:
@@ -144,6 +173,10 @@ def moments(numbers: np.ndarray, seconds_each: int = 1) -> pl.Series:
 
 def wall_clock(seconds: int) -> datetime:
     return datetime(1970, 1, 1) + timedelta(seconds=seconds)
+
+
+def date_of(day: int) -> str:
+    return f"{wall_clock(day * DAY_SECONDS):%Y-%m-%d}"
 
 
 def united(lists: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ class Rules:
     exclude_ticket: tuple[str, ...] = ()
     by_ticket: bool = False
     timezone: str | None = None
+    keep_cards: timedelta = timedelta(days=7)
 
     def __post_init__(self) -> None:
         if not self.every or DAY % self.every or self.every % timedelta(minutes=1):
@@ -31,6 +32,8 @@ class Rules:
             )
         if not self.shortest_ride < self.longest_ride <= DAY:
             raise OptionError("--longest-ride must be above --shortest-ride, and at most 1d.")
+        if self.keep_cards < DAY or self.keep_cards % DAY:
+            raise OptionError(f"--keep-cards {spell(self.keep_cards)} must be a whole number of days, such as 7d.")
 
     @property
     def needs_tickets(self) -> bool:

@@ -7,7 +7,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from paxcast.read.records import NOT_AT_A_GATE, TAP, RecordFile
+from paxcast.read.records import NOT_AT_A_GATE, RecordFile
 from paxcast.records import format_1
 from paxcast.records.key import hash_cards
 from paxcast.records.records import ARRAYS, DAY_SECONDS, NAMED, Records, places, united
@@ -47,9 +47,12 @@ class Split:
 
 
 def split_file(
-    file: RecordFile, number: int, scratch: Path, key: bytes, former: bool, tickets: bool, threads: int
+    file: RecordFile, number: int, scratch: Path, key: bytes, former: frozenset[int], tickets: bool, threads: int
 ) -> Split:
-    """Write one input's records by day. Each attempt has files of its own, so a task can be run again."""
+    """Write one input's records by day. Each attempt has files of its own, so a task can be run again.
+
+    Records of the `former` days are hashed as format 1 did, too.
+    """
     split, batches = Split(), enumerate(file.sheet.batches())
     turn, noting, failed = threading.Lock(), threading.Lock(), threading.Event()
 
@@ -61,13 +64,12 @@ def split_file(
                 if batch is None:
                     return
                 frame = file.normalise(batch, partial(hash_cards, key), tickets=tickets)
-                if former:
-                    frame = frame.with_columns(
-                        former_card=file.normalise(batch, partial(format_1.hash_cards, key))["card"]
-                    )
                 records = Records.of(frame)
+                if former and np.isin(records.stamp // DAY_SECONDS, list(former)).any():
+                    cards = file.normalise(batch, partial(format_1.hash_cards, key))["card"]
+                    records = replace(records, former_card=cards.to_numpy())
                 aside = records.kind == NOT_AT_A_GATE
-                pieces = _write(records, sink, path, (number, index))
+                pieces = write_pieces(records, sink, path, (number, index))
                 kinds = np.bincount(records.ticket[aside])
                 with noting:
                     for day, piece in pieces.items():
@@ -84,13 +86,12 @@ def split_file(
     return split
 
 
-def _write(records: Records, sink: IO[bytes], path: Path, position: tuple[int, int]) -> dict[int, Piece]:
+def write_pieces(records: Records, sink: IO[bytes], path: Path, position: tuple[int, int]) -> dict[int, Piece]:
     if not len(records):
         return {}
     arrays = {name: getattr(records, name) for name in ARRAYS}
-    arrays["card"] = records.card * (records.kind == TAP)  # only a tap needs its card from here on
     constants = {name: int(values[0]) for name, values in arrays.items() if values.min() == values.max()}
-    constants["file"] = position[0]
+    constants["file"] = int(position[0])
     varying = [values for name, values in arrays.items() if name not in constants]
     days = (records.stamp // DAY_SECONDS).astype(np.uint16)
     if days.min() != days.max():

@@ -11,95 +11,15 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any
 
+from paxcast.core.atomic import flush
 from paxcast.core.errors import DataError, OptionError
 from paxcast.read.sheets import INGESTED
-from paxcast.records.rules import Rules
+from paxcast.records.manifest import FORMAT, Manifest, restored, stored
 
 OUTPUTS = ("flows.parquet", "od.parquet", "flows_by_ticket.parquet", "cleaning.json")
 MANIFEST = "manifest.json"
-
-# The manifest's keys, which never change, and the attributes that hold their values.
-_LENGTHS = {"every": "every", "shortest_ride": "shortest_ride", "longest_ride": "longest_ride"}
-_LISTS = {"service_hours": "service_hours", "stations": "stations", "exclude_ticket": "exclude_ticket"}
-_RULES = {**_LENGTHS, **_LISTS, "by_ticket": "by_ticket", "timezone": "timezone"}
-_PART = {"tables": "tables", "ledger": "ledger", "first": "first", "last": "last"}
-_DAY = {"waiting": "waiting", "seen": "seen", "key_check": "key_check", "first": "first", "last": "last"}
-_DAY |= {"format_1_seen": "former_seen", "format_1_key_check": "former_check"}
-
-
-@dataclass(frozen=True)
-class Part:
-    """The counts of some of a day's records. `first` and `last` span the gate passages that it is complete for."""
-
-    tables: dict[str, str]
-    ledger: dict[str, int]
-    first: int | None
-    last: int | None
-
-
-@dataclass(frozen=True)
-class Day:
-    parts: list[Part] = field(default_factory=list)
-    settled: Part | None = None
-    """The counts of the `waiting` records, made anew when the day or a neighbour gains records."""
-    waiting: str | None = None
-    seen: str | None = None
-    key_check: str | None = None
-    former_seen: str | None = None
-    former_check: str | None = None
-    first: int | None = None
-    last: int | None = None
-
-    @property
-    def all_parts(self) -> list[Part]:
-        return [*self.parts, self.settled] if self.settled else self.parts
-
-
-@dataclass
-class Manifest:
-    rules: Rules
-    days: dict[int, Day] = field(default_factory=dict)
-    exits_recorded: bool = False
-
-    def parts(self) -> list[Part]:
-        return [part for _, day in sorted(self.days.items()) for part in day.all_parts]
-
-    def files(self) -> set[str | None]:
-        tables = {name for part in self.parts() for name in part.tables.values()}
-        return {*tables, *(name for day in self.days.values() for name in (day.waiting, day.seen, day.former_seen))}
-
-    def write(self, path: Path) -> None:
-        days = {
-            number: _keyed(day, _DAY) | {"parts": [_keyed(part, _PART) for part in day.all_parts]}
-            for number, day in sorted(self.days.items())
-        }
-        saved = {"format": FORMAT, "rules": _keyed(self.rules, _RULES), "exits_recorded": self.exits_recorded}
-        path.write_text(json.dumps(saved | {"days": days}, default=timedelta.total_seconds))
-
-
-def _keyed(value: object, keys: dict[str, str]) -> dict[str, Any]:
-    return {key: getattr(value, name) for key, name in keys.items()}
-
-
-def _named(saved: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
-    return {name: saved[key] for key, name in keys.items()}
-
-
-def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
-    for day in saved["days"].values():
-        day["parts"] += filter(None, [day["settled"]])
-        day |= {"format_1_seen": day["seen"], "format_1_key_check": day["key_check"], "seen": None, "key_check": None}
-    return saved
-
-
-MIGRATIONS = [_from_format_1]
-"""Each takes a manifest to the next format."""
-FORMAT = len(MIGRATIONS) + 1
 
 
 def is_ingested(path: object) -> bool:
@@ -122,29 +42,12 @@ def read_manifest(folder: Path) -> Manifest | None:
         saved = json.loads((folder / INGESTED / MANIFEST).read_text())
         if saved["format"] > FORMAT:
             raise DataError(f"{folder} is of format {saved['format']}, and this paxcast reads {FORMAT}. Upgrade it.")
-        for migrate in MIGRATIONS[saved["format"] - 1 :]:
-            saved = migrate(saved)
-        rules = _named(saved["rules"], _RULES)
-        rules |= {name: timedelta(seconds=rules[name]) for name in _LENGTHS.values()}
-        rules |= {name: tuple(rules[name]) for name in _LISTS.values() if rules[name] is not None}
-        days = {int(number): _day(day) for number, day in saved["days"].items()}
-        manifest = Manifest(Rules(**rules), days, saved["exits_recorded"])
-        if manifest.files() - {None, *(file.name for file in parts_folder(folder).iterdir())}:
+        manifest = restored(saved)
+        if manifest.files() - {file.name for file in parts_folder(folder).iterdir()}:
             raise FileNotFoundError
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(f"{folder / INGESTED} is damaged. Ingest the records again with --replace.") from error
     return manifest
-
-
-def _day(saved: dict[str, Any]) -> Day:
-    parts = [Part(**_named(part, _PART)) for part in saved["parts"]]
-    settled = parts.pop() if saved["waiting"] else None
-    return Day(parts, settled, **_named(saved, _DAY))
-
-
-def flush(file: IO[Any]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
 
 
 @contextmanager
@@ -177,13 +80,14 @@ def writing(folder: Path) -> Iterator[Path]:
                     folder.rmdir()
 
 
-def commit(folder: Path, staged: Path) -> None:
-    """`staged` holds the manifest and the outputs. Outputs that it lacks are removed."""
+def commit(folder: Path, staged: Path, manifest: Manifest) -> None:
+    """`staged` holds the outputs. Those that it lacks are removed."""
+    (staged / MANIFEST).write_text(json.dumps(manifest, default=stored))
     (staged / "absent").write_text("\n".join(name for name in OUTPUTS if not (staged / name).exists()))
-    for path in staged.iterdir():
-        with path.open("rb+") as file:
-            flush(file)
+    for path in (*staged.iterdir(), staged, parts_folder(folder)):
+        flush(path)
     staged.rename(folder / INGESTED / "ready")
+    flush(folder / INGESTED)
     _move_in(folder)
 
 
@@ -198,6 +102,8 @@ def _move_in(folder: Path) -> None:
     for name in (*OUTPUTS, MANIFEST):
         with suppress(FileNotFoundError):
             (ready / name).replace(folder / (INGESTED if name == MANIFEST else "") / name)
+    flush(folder)
+    flush(folder / INGESTED)
     shutil.rmtree(ready, ignore_errors=True)
 
 
