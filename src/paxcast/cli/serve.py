@@ -11,6 +11,7 @@ import click
 
 import paxcast
 from paxcast.cli.flags import data_argument, flags, json_flag, source
+from paxcast.core.context_kinds import ADJUSTMENTS
 from paxcast.data.options import FLAGS
 from paxcast.data.read_keywords import READ_FLAGS
 from paxcast.verbs.keywords import LEVEL, MODEL
@@ -37,6 +38,7 @@ def run_as_service() -> None:
 @click.option("--level", type=float, default=90, metavar=LEVEL.metavar, help=LEVEL.help)
 @click.option("--alert-chance", type=float, default=30, metavar="PERCENT", help="Of passing a capacity. [30]")
 @click.option("--webhook", metavar="URL", help="Post each new alert there, as JSON.")
+@click.option("--adjust", metavar="FILE", help=ADJUSTMENTS.help)
 @click.option("--stale-after", metavar="SPAN", help="How long the feed may be silent. [two slots]")
 @click.option("--keep-cards", default="24h", metavar="SPAN", help="How long hashed card numbers are kept. [24h]")
 @click.option("--refit/--no-refit", default=True, help="Try a new model each night. [yes]")

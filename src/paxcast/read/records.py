@@ -11,6 +11,7 @@ import polars as pl
 
 from paxcast.core.errors import DataError
 from paxcast.read.data import JOBS, recognise
+from paxcast.read.directions import check_codes
 from paxcast.read.layout import Layout
 from paxcast.read.options import ReadOptions, Source
 from paxcast.read.sheets import EXTRA, ROW, Sheet
@@ -183,4 +184,5 @@ def open_records(source: Source, reading: ReadOptions | None = None) -> tuple[li
             f"{sheet.label} has {JOBS[layout.job]}, not fare records, so it needs no ingesting: pass it to "
             "paxcast forecast. If its rows are single trips or taps, name the card with --column card=NAME."
         )
+    check_codes(sheets, settled)
     return [RecordFile(sheet, layout, settled) for sheet, layout in sheets], notes

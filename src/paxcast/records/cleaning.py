@@ -41,6 +41,9 @@ class Judged:
     left: np.ndarray
     ride_seconds: np.ndarray
 
+    def is_dropped_as(self, reason: str) -> np.ndarray:
+        return self.verdict == VERDICTS.index(reason)
+
     def ledger(self) -> dict[str, int]:
         """How many records were kept, and dropped for each reason."""
         counts = {name: int(np.count_nonzero(self.verdict == code)) for code, name in enumerate(VERDICTS[:-1])}
@@ -78,7 +81,7 @@ def judge(
         "held": held,
         "duplicate": duplicate,
         "not_at_a_gate": records.kind == NOT_AT_A_GATE,
-        "excluded_ticket": _excluded(records, rules) if rules.exclude_ticket else None,
+        "excluded_ticket": excluded(records, rules) if rules.exclude_ticket else None,
         "outside_service_hours": _outside(records.stamp, *rules.service_hours) if rules.service_hours else None,
     }
     no_trip = {
@@ -100,7 +103,7 @@ def judge(
     return Judged(records, verdict, entered & real, left & real & credible, ride)
 
 
-def _excluded(records: Records, rules: Rules) -> np.ndarray:
+def excluded(records: Records, rules: Rules) -> np.ndarray:
     unwanted = {name.casefold() for name in rules.exclude_ticket if name}
     return np.array([name.casefold() in unwanted for name in records.names]).take(records.ticket)
 

@@ -67,7 +67,7 @@ class Counting:
         manifest = self.manifest
         given = Counter({number: sum(piece.records for piece in own) for number, own in self.pieces.items()})
         sizes = given | Counter(sizes_of(manifest))
-        strays = frozenset(strays_among(sizes))
+        strays = frozenset(strays_among(sizes, manifest.rules))
         kept = open_days(sizes, given, strays, manifest.rules) | strays | {UNDATED} if self.job.durable else frozenset()
         self.job = replace(self.job, strays=strays, kept_days=kept, shared_cards=manifest.shared_cards)
         self.job = replace(self.job, former_cards=manifest.former_cards)

@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
 from paxcast.core.errors import DataError
 from paxcast.core.spans import spell
-from paxcast.read.records import TAP
 from paxcast.records.cleaning import judge
 from paxcast.records.duplicates import duplicates, told_apart
 from paxcast.records.exports import Held, admit, given_exports, names_of, without_earlier_versions
@@ -82,7 +81,6 @@ def _recounted(job: Job, number: int, held: list[Held], before: Day) -> Counted:
     order = sorted(range(len(held)), key=lambda at: (exports[at].name, exports[at].digest))
     parts = [held[at].loaded(job).in_file(at) for at in order] if len(held) > 1 else [held[0].loaded(job)]
     records = Records.joined(parts).respelled(job.rules.stations)
-    _check_keys(job, number, held, records)
     shared, doubtful = find_shared(records, job.key, job.shared_cards)
     records = without_cards(records, shared)
     if records.anonymous.any() or job.is_stray(number):
@@ -94,7 +92,8 @@ def _recounted(job: Job, number: int, held: list[Held], before: Day) -> Counted:
     if job.with_rejects:
         records = replace(records, file=np.array([each.number for each in held], np.uint32).take(files))
 
-    records, is_open = pair(records, job.rules.longest_ride, duplicate, however_long=True)
+    records, is_open = pair(records, job.rules.longest_ride, duplicate)
+    _check_keys(job, number, held, records, files, is_open)
     sides, at_night = {MORNING: Side(), EVENING: Side()}, None
     if is_open.any():
         ride, since_midnight = job.rules.longest_ride.total_seconds(), records.stamp - np.uint32(number * DAY_SECONDS)
@@ -121,16 +120,21 @@ def _store(job: Job, number: int, held: Held) -> None:
         held.export = replace(held.export, file=job.write(records.frame(), number, "records"))
 
 
-def _check_keys(job: Job, number: int, held: list[Held], records: Records) -> None:
+def _check_keys(
+    job: Job, number: int, held: list[Held], records: Records, files: np.ndarray, is_open: np.ndarray
+) -> None:
     """Records under two keys can share a day only if none could repeat, or be the other half of, another."""
     if job.is_stray(number) or len({job.comparable(each.export.key) for each in held}) == 1:
         return
-    pairable = ((records.kind == TAP) & ~records.anonymous & (records.exit_time > 0)).any() and not job.skip_late
-    margin = job.rules.longest_ride.total_seconds() if pairable else 0
-    for earlier, later in combinations(held, 2):
-        one, other = earlier.export, later.export
-        near = one.first - margin <= other.last and other.first - margin <= one.last
-        if near and (earlier.is_new or later.is_new) and job.comparable(one.key) != job.comparable(other.key):
+    entries, exits = is_open & (records.entry_time > 0), is_open & (records.entry_time == 0)
+    for at, other_at in permutations(range(len(held)), 2):
+        one, other = held[at].export, held[other_at].export
+        if job.comparable(one.key) == job.comparable(other.key) or not (held[at].is_new or held[other_at].is_new):
+            continue
+        entered = int(records.stamp[entries & (files == at)].max(initial=0))
+        left = int(records.stamp[exits & (files == other_at)].min(initial=NOT_GIVEN))
+        may_pair = 0 <= left - entered <= job.rules.longest_ride.total_seconds() and not job.skip_late
+        if may_pair or (one.first <= other.last and other.first <= one.last):
             raise DataError(
                 f"The folder has records of the same hours of {date_of(number)} under another key, so these cannot be "
                 f"matched with them. Set PAXCAST_KEY to that key, or give their files again in this run "

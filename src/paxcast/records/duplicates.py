@@ -48,7 +48,7 @@ def is_among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def duplicates(records: Records) -> np.ndarray:
-    """Which records repeat an earlier one, or are a trip under way that another row has finished."""
+    """Which records repeat an earlier one, or are completed by another: a trip under way, or a tap with no station."""
     prints = records.fingerprint
     ordered = np.sort(prints)
     at = among(prints, ordered[1:][ordered[1:] == ordered[:-1]])
@@ -59,4 +59,15 @@ def duplicates(records: Records) -> np.ndarray:
         entries = hash_numbers(records.card[at], records.entry_time[at], records.origin[at].astype(np.uint32))
         finished = entries[records.carded_trip[at] & ~under_way[at]]
         repeated[at] |= under_way[at] & is_among(entries, finished)
+    if (unplaced := _lacking(records) > 0).any():
+        at = among(records.card, records.card[unplaced])
+        taps = pl.DataFrame({"tap": hash_numbers(records.card[at], records.entry_time[at], records.exit_time[at])})
+        lacking = pl.col("lacking") > pl.col("lacking").min().over("tap")
+        repeated[at] |= taps.with_columns(lacking=_lacking(records[at])).select(lacking).to_series().to_numpy()
     return repeated
+
+
+def _lacking(records: Records) -> np.ndarray:
+    """How many of each record's times have no station."""
+    entry = (records.origin == 0) & (records.entry_time > 0)
+    return entry.view(np.uint8) + ((records.destination == 0) & (records.exit_time > 0))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
+from paxcast.read.options import ReadOptions
 from paxcast.records.rules import Rules
 
 SEALED = "sealed"
@@ -92,6 +93,24 @@ class Night:
         return {*self.evening_keys, *self.morning_keys} == {SEALED}
 
 
+@dataclass(frozen=True)
+class ReadLike:
+    """How the last files were read, for records whose few rows cannot show it."""
+
+    dates: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    entry_code: str | None = None
+    exit_code: str | None = None
+
+    def applied(self, reading: ReadOptions) -> ReadOptions:
+        """What the user has said holds over this."""
+        coded = reading.entry_code or reading.exit_code
+        codes = reading if coded else self
+        columns = {**self.columns, **reading.columns}
+        dates = reading.dates or self.dates
+        return replace(reading, dates=dates, columns=columns, entry_code=codes.entry_code, exit_code=codes.exit_code)
+
+
 @dataclass
 class Manifest:
     """Days count from 1970-01-01, and a night has the number of the day that it ends."""
@@ -105,6 +124,7 @@ class Manifest:
     spellings: dict[str, str] = field(default_factory=dict)
     former_cards: str | None = None
     """A table of today's hash for each card that is still held as format 1 hashed it."""
+    like: ReadLike = field(default_factory=ReadLike)
 
     def parts(self, strays: bool = False) -> Iterator[tuple[int, Part]]:
         """Each part with its day: those of stray dates, or those of all the others."""
@@ -132,10 +152,11 @@ class Manifest:
 
 # The stored keys of each class, in the order of its fields. They stay as they are when a field is renamed.
 _KEYS: dict[type, tuple[str, ...]] = {
-    Manifest: ("rules", "days", "nights", "exits_recorded", "strays", "spellings", "format_1_cards"),
+    Manifest: ("rules", "days", "nights", "exits_recorded", "strays", "spellings", "format_1_cards", "read_like"),
+    ReadLike: ("dates", "column", "entry_code", "exit_code"),
     Rules: (
         *("every", "shortest_ride", "longest_ride", "service_hours", "stations", "exclude_ticket", "by_ticket"),
-        *("timezone", "keep_cards"),
+        *("timezone", "keep_cards", "keep_strays"),
     ),
     Day: ("exports", "part", "stations", "shared_cards", "doubtful_cards", "format_1"),
     Export: (
@@ -167,7 +188,8 @@ def restored(saved: dict[str, Any]) -> Manifest:
     days = {int(number): _day(day) for number, day in saved["days"].items()}
     nights = {int(at): _built(Night, each, part=_built(Part, each["part"])) for at, each in saved["nights"].items()}
     strays = {int(number): last for number, last in saved["strays"].items()}
-    return _built(Manifest, saved, rules=_built(Rules, rules), days=days, nights=nights, strays=strays)
+    nested = {"rules": _built(Rules, rules), "read_like": _built(ReadLike, saved["read_like"])}
+    return _built(Manifest, saved, days=days, nights=nights, strays=strays, **nested)
 
 
 def _built(kind: type, saved: dict[str, Any] | None, **nested: Any) -> Any:
@@ -203,7 +225,8 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
         for number, day in saved["days"].items()
     }
     added: dict[str, Any] = {"nights": {}, "strays": {}, "spellings": {}, "format_1_cards": None}
-    return saved | added | {"rules": saved["rules"] | {"keep_cards": 7 * 86_400}, "days": days}
+    added["read_like"] = {"dates": None, "column": {}, "entry_code": None, "exit_code": None}
+    return saved | added | {"rules": saved["rules"] | {"keep_cards": 7 * 86_400, "keep_strays": False}, "days": days}
 
 
 MIGRATIONS = [_from_format_1]

@@ -8,18 +8,16 @@ from datetime import timedelta
 import numpy as np
 
 from paxcast.read.records import TAP
-from paxcast.records.records import Records
+from paxcast.records.records import DAY_SECONDS, Records
 
 SECOND_TAP = 255
 """The `kind` of an exit that has been joined to its entry."""
 
 
-def pair(
-    records: Records, longest_ride: timedelta, duplicate: np.ndarray | None = None, *, however_long: bool = False
-) -> tuple[Records, np.ndarray]:
+def pair(records: Records, longest_ride: timedelta, duplicate: np.ndarray | None = None) -> tuple[Records, np.ndarray]:
     """Where a card's entry is followed by its exit, give both records the whole trip. The rest are unchanged.
 
-    Taps further apart than `longest_ride` are joined only if `however_long`. Also returns which taps are open:
+    Taps further apart than `longest_ride` are joined only within a day. Also returns which taps are open:
     alone, but with no other tap of their card in the way, so that their other half may yet turn up.
     """
     pairable = (records.kind == TAP) & ~records.anonymous & (records.stamp > 0)
@@ -39,7 +37,7 @@ def pair(
     enters, placed = state >= 2, state & 1 > 0
 
     near = same_card & (np.diff(moment >> 2) <= longest_ride.total_seconds())
-    joined = (same_card if however_long else near) & (state[:-1] == 3) & (state[1:] == 1)
+    joined = (near | (same_card & (np.diff((moment >> 2) // DAY_SECONDS) == 0))) & (state[:-1] == 3) & (state[1:] == 1)
     taken = np.append(joined, False) | np.append(False, joined)
     blocked = (enters & np.append(near, False)) | (~enters & np.append(False, near))
     is_open = np.zeros(len(records), bool)

@@ -19,7 +19,7 @@ from paxcast.records.counting import Counting
 from paxcast.records.ingested import Ingested
 from paxcast.records.job import Input, Job
 from paxcast.records.key import card_key
-from paxcast.records.manifest import Manifest
+from paxcast.records.manifest import Manifest, ReadLike
 from paxcast.records.publish import ledger_of, publish, write_rejects
 from paxcast.records.records import date_of
 from paxcast.records.rules import Rules
@@ -60,6 +60,7 @@ def ingest_records(
         manifest = _starting_point(folder, rules, reading, replace)
         reading = changed(reading, timezone=manifest.rules.timezone)
         files, notes = ([], []) if source is None else open_records(source, reading)
+        files = _like_before(files, manifest)
         _check_tickets(files, manifest.rules)
         if rejects and rejects.resolve() in (Path(file.sheet.label).resolve() for file in files):
             raise OptionError(f"--rejects {rejects} is one of the files to read. Choose another name.")
@@ -86,18 +87,32 @@ def _starting_point(folder: Path, rules: Rules | None, reading: ReadOptions, rep
     saved = None if replace else read_manifest(folder)
     rules = rules or (saved.rules if saved else Rules())
     rules = changed(rules, timezone=reading.timezone or rules.timezone)
+    if reading.strays == "move":
+        raise OptionError("--strays move is for counts. For fare records, give --strays drop or --strays keep.")
+    rules = changed(rules, keep_strays=reading.strays == "keep") if reading.strays else rules
     if saved is None:
         if not replace and (taken := [name for name in OUTPUTS if (folder / name).exists()]):
             raise OptionError(f"{folder} has a {taken[0]} of its own. Choose another --out, or give --replace.")
         return Manifest(rules)
-    # Stations open, so their list may change. The window changes no count.
-    for name in (field.name for field in fields(Rules) if field.name not in ("stations", "keep_cards")):
+    # Stations open, so their list may change. The window and the strays change no day's counts.
+    for name in (field.name for field in fields(Rules) if field.name not in ("stations", "keep_cards", "keep_strays")):
         if getattr(rules, name) != getattr(saved.rules, name):
             raise OptionError(
                 f"{folder} was counted with another --{name.replace('_', '-')}. Leave that flag out to add to it, "
                 "choose another --out, or start it afresh with --replace."
             )
     return changed(saved, rules=rules)
+
+
+def _like_before(files: list[RecordFile], manifest: Manifest) -> list[RecordFile]:
+    """Dates that could be read either way are read as the folder's earlier ones were."""
+    if not files:
+        return files
+    reading, layout = files[0].reading, files[-1].layout
+    dates = reading.dates or manifest.like.dates
+    columns = {**reading.columns, **{plain: name for plain, name in layout.columns.items() if plain == "direction"}}
+    manifest.like = ReadLike(dates, columns, reading.entry_code, reading.exit_code)
+    return [changed(file, reading=changed(file.reading, dates=dates)) for file in files]
 
 
 def _check_tickets(files: list[RecordFile], rules: Rules) -> None:
@@ -115,14 +130,22 @@ def _split(
     for file, split in zip(files, splits, strict=True):
         for day, found in split.pieces.items():
             pieces[day] += found
-        name = str(Path(file.sheet.label).resolve()) if file.sheet.title else ""
-        inputs.append(Input(name, {day: sum(piece.records for piece in own) for day, own in split.pieces.items()}))
+        inputs.append(
+            Input(_name(file), {day: sum(piece.records for piece in own) for day, own in split.pieces.items()})
+        )
         set_aside += split.set_aside
         manifest.exits_recorded |= split.has_exits
     if set_aside:
         kinds = some_of([f"{word[:40]} ({count:,})" for word, count in set_aside.most_common()], 6)
         notes.append(f"Set aside: {kinds}. If any is an entry or exit, give it as --entry-code or --exit-code.")
     return dict(pieces), inputs
+
+
+def _name(file: RecordFile) -> str:
+    """The full path, with the sheet or the member of a zip. A frame or a pipe has none."""
+    path = Path(file.sheet.label.partition(", sheet ")[0])
+    on_disk = file.sheet.title and any(each.is_file() for each in (path, *path.parents))
+    return str(Path(file.sheet.label).resolve()) if on_disk else ""
 
 
 def _left_out(counting: Counting) -> list[str]:
@@ -140,7 +163,9 @@ def _left_out(counting: Counting) -> list[str]:
     if unlisted:
         notes.append(f"{some_of(unlisted)}: counted under an earlier list of stations. Give their files to redo them.")
     if manifest.strays:
-        notes.append(f"Left out as stray dates: {some_of([*map(date_of, manifest.strays)])}.")
+        notes.append(
+            f"Left out as stray dates: {some_of([*map(date_of, manifest.strays)])}. To count them, give --strays keep."
+        )
     return notes
 
 

@@ -25,7 +25,9 @@ def sizes_of(manifest: Manifest) -> dict[int, int]:
     return sizes
 
 
-def strays_among(sizes: Mapping[int, int]) -> list[int]:
+def strays_among(sizes: Mapping[int, int], rules: Rules) -> list[int]:
+    if rules.keep_strays:
+        return []
     days = np.array(sorted(day for day, size in sizes.items() if size and day != UNDATED), np.int64)
     return days[stray_days(days, np.array([sizes[day] for day in days]))].tolist()
 
@@ -35,7 +37,7 @@ def _last_day(days: Collection[int], strays: Collection[int]) -> int:
 
 
 def note_strays(manifest: Manifest, given: Collection[int]) -> None:
-    strays = strays_among(sizes_of(manifest))
+    strays = strays_among(sizes_of(manifest), manifest.rules)
     last = _last_day(manifest.days, strays)
     manifest.strays = {day: last if day in given else manifest.strays.get(day, last) for day in strays}
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from paxcast.core.clock import stamp
+from paxcast.core.past import Past
 from paxcast.forecasting.intervals import FLOOR, normal_bound
 from paxcast.service.store import Store
 
@@ -100,8 +104,27 @@ def _alert(kind: str, row: dict[str, Any], text: str) -> Alert:
     return {"kind": kind, "place": place, "text": text, **plain}
 
 
-def record(store: Store, alerts: list[Alert], now: datetime) -> list[Alert]:
-    """Raise the new ones and clear those that are over. An alert keeps its `id` while its cause lasts."""
+def for_want_of_a_sender(alerts: list[Alert], past: Past, in_parts: bool) -> list[Alert]:
+    """Those that one sender would cause by being a moment late with the last slot."""
+    last_slot = past.clock.time(latest_positions(past, 15)[-2:])
+    since = stamp(last_slot[0] + past.clock.width).isoformat() if len(last_slot) else ""
+    return [
+        alert
+        for alert in alerts
+        if (alert["kind"] == "drop" and in_parts) or (alert["kind"] == "stale" and alert["since"] >= since)
+    ]
+
+
+def latest_positions(past: Past, days: int) -> np.ndarray:
+    known = int(past.clock.ended(past.cutoff))
+    return past.clock.open_positions(max(0, known - days * past.clock.slots), known)
+
+
+def record(store: Store, alerts: list[Alert], now: datetime, unsure: Sequence[Alert] = ()) -> list[Alert]:
+    """Raise the new ones and clear those that are over. An alert keeps its `id` while its cause lasts.
+
+    Those that are `unsure` stay if they are up already, but are not raised yet.
+    """
     current = {json.dumps([alert.get(name) for name in ("kind", *_NAMES)]): alert for alert in alerts}
     with store.transaction():
         active = dict(store.rows("SELECT subject, id FROM alerts WHERE cleared IS NULL"))
@@ -110,7 +133,7 @@ def record(store: Store, alerts: list[Alert], now: datetime) -> list[Alert]:
         for subject, alert in current.items():
             if subject in active:
                 store.rows("UPDATE alerts SET alert = ? WHERE id = ?", json.dumps(alert), active[subject])
-            else:
+            elif alert not in unsure:
                 row = subject, json.dumps(alert), time.time(), now.isoformat()
                 store.rows("INSERT INTO alerts (subject, alert, noticed, raised) VALUES (?, ?, ?, ?)", *row)
         store.rows("DELETE FROM alerts WHERE noticed < ? AND cleared IS NOT NULL", time.time() - KEPT_SECONDS)

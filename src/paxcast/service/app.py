@@ -4,11 +4,12 @@ import asyncio
 import json
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal
 
 import polars as pl
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, Header, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.concurrency import run_in_threadpool
@@ -21,13 +22,17 @@ from paxcast.core.names import nearest_names
 from paxcast.data.load import parse_when
 from paxcast.service import pages
 from paxcast.service.alerts import listed
-from paxcast.service.batches import MOST_BYTES
+from paxcast.service.batches import MOST_BYTES, as_source
+from paxcast.service.cards import summed
+from paxcast.service.context import KINDS, with_rows
+from paxcast.service.feed import Sending
 from paxcast.service.guard import Guard
 from paxcast.service.issued import placed, with_actual
 from paxcast.service.live import Live
 from paxcast.service.metrics import Metrics
 from paxcast.service.snapshot import Snapshot
 from paxcast.service.store import KEYS
+from paxcast.storage.migrations import as_written
 
 MOST_WAITING = 32
 """Batches in hand at once."""
@@ -41,6 +46,16 @@ _BODY = {
             "example": [{"card": "81", "station": "A", "time": "2025-04-14 08:01:30", "direction": "entry"}],
         },
         "text/csv": {"schema": {"type": "string"}, "example": "station,time,inflow,outflow\nA,2025-04-14 08:00,210,95"},
+    },
+}
+_TABLE = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": _ROWS,
+            "example": [{"station": "A", "start": "2025-04-14 18:00", "end": "2025-04-14 22:00"}],
+        },
+        "text/csv": {"schema": {"type": "string"}, "example": "station,start,end\nA,2025-04-14 18:00,2025-04-14 22:00"},
     },
 }
 _MISSING = {
@@ -77,11 +92,15 @@ def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
     answers, metrics = Answers(), Metrics(live)
     _add_errors(app)
     _add_intake(app, live, metrics)
+    _add_context(app, live)
     _add_results(app, live, answers)
 
     @app.get("/health")
     async def health() -> Response:
         """The state of the feed, the stale stations, the models and their last refit. 503 if a refresh has failed."""
+        if live.feed.cards.waiting:
+            with suppress(sqlite3.Error):  # which is among the problems
+                await run_in_threadpool(live.feed.count)
         return JSONResponse(live.health(), 503 if live.failure else 200)
 
     @app.get("/metrics", response_class=Response)
@@ -134,7 +153,6 @@ def _add_errors(app: FastAPI) -> None:
 
 def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
     in_hand = asyncio.Semaphore(MOST_WAITING)
-    too_large = f"The batch is over the limit of {MOST_BYTES >> 20} MB. Send it in parts."
 
     @app.post("/batches", openapi_extra={"requestBody": _BODY})
     async def batches(
@@ -142,28 +160,74 @@ def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
         wait: Annotated[bool, Query(description="Answer only once the forecasts take this batch in.")] = False,
         strict: Annotated[bool, Query(description="If false, drop and count bad records, and keep the rest.")] = True,
         leap: Annotated[bool, Query(description="The batch really is over a day of service ahead.")] = False,
+        sender: Annotated[str, Query(max_length=200, description="Different senders' counts add up.")] = "",
+        idempotency_key: Annotated[
+            str | None, Header(min_length=1, max_length=255, description="A batch counts once for each key.")
+        ] = None,
     ) -> Response:
-        """Taps, trips or counts, as JSON rows or CSV. 200 means that they are on disk; sending them again is safe."""
-        if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-            raise HTTPException(413, too_large)
+        """Taps, trips or counts, as JSON rows or CSV. 200 means that they are on disk."""
         if in_hand.locked():
             raise HTTPException(429, f"{MOST_WAITING} batches are in hand. Send this one again.", {"Retry-After": "1"})
         async with in_hand:
-            body = bytearray()
-            try:
-                async with asyncio.timeout(120):
-                    async for part in request.stream():
-                        body += part
-                        if len(body) > MOST_BYTES:
-                            raise HTTPException(413, too_large)
-            except TimeoutError:
-                raise HTTPException(408, "The batch took over two minutes to arrive. Send it in parts.") from None
+            body, sending = await _body(request), Sending(sender, idempotency_key, strict, leap)
             with metrics.rejected.count_exceptions(PaxcastError):
-                receipt = await run_in_threadpool(live.accept, bytes(body), strict=strict, leap=leap)
+                receipt = await run_in_threadpool(live.accept, body, sending)
             metrics.count(receipt)
             if wait:
                 await run_in_threadpool(live.catch_up)
         return JSONResponse(receipt)
+
+
+async def _body(request: Request) -> bytes:
+    body, too_large = bytearray(), f"The batch is over the limit of {MOST_BYTES >> 20} MB. Send it in parts."
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise HTTPException(413, too_large)
+    try:
+        async with asyncio.timeout(120):
+            async for part in request.stream():
+                body += part
+                if len(body) > MOST_BYTES:
+                    raise HTTPException(413, too_large)
+    except TimeoutError:
+        raise HTTPException(408, "The batch took over two minutes to arrive. Send it in parts.") from None
+    return bytes(body)
+
+
+def _add_context(app: FastAPI, live: Live) -> None:
+    def in_use(kind: str) -> pl.DataFrame:
+        if kind not in KINDS:
+            raise HTTPException(404, f"There is no context {kind[:60]!r}. The kinds are: {', '.join(KINDS)}.")
+        return as_written(live.setup.tables.get(kind, pl.DataFrame()))
+
+    def change(kind: str, body: bytes | None, add: bool = False) -> Response:
+        def to(sent: dict[str, pl.DataFrame]) -> None:
+            earlier, _ = in_use(kind), sent.pop(kind, None)
+            if body is not None:
+                rows = as_written(live.sources.read(kind, as_source(body)))
+                sent[kind] = with_rows(kind, earlier, rows) if add else rows
+
+        notes = live.change_context(to)
+        return JSONResponse({"kind": kind, "rows": len(in_use(kind)), "notes": notes})
+
+    @app.get("/context/{kind}")
+    def context(kind: str) -> Response:
+        """The table in use: stations, events, closures, adjust, or another kind of context."""
+        return _json(_rows(in_use(kind), {}))
+
+    @app.put("/context/{kind}", openapi_extra={"requestBody": _TABLE})
+    async def replace_context(kind: str, request: Request) -> Response:
+        """Use this table, as JSON rows or CSV, until another is sent or the file of its kind changes."""
+        return await run_in_threadpool(change, kind, await _body(request))
+
+    @app.post("/context/{kind}", openapi_extra={"requestBody": _TABLE})
+    async def add_context(kind: str, request: Request) -> Response:
+        """Add rows to the table in use. A station's new row takes the place of its old one."""
+        return await run_in_threadpool(change, kind, await _body(request), True)
+
+    @app.delete("/context/{kind}")
+    def restore_context(kind: str) -> Response:
+        """Go back to the table that the service was started with, or to none."""
+        return change(kind, None)
 
 
 def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
@@ -218,10 +282,10 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
         """What has been sent for a day, counted by slot, the open slot included. Slots with nothing have no row."""
         check(kind, station)
         tally = "od" if kind == "od" else "flows"
-        tapped, given = (live.store.tally(name, moment(day) // DAY) for name in (tally, f"given {tally}"))
-        parts = [
-            part for part in (None if tapped is None else tapped.group_by(KEYS[tally]).sum(), given) if part is not None
-        ]
+        live.feed.count()
+        kinds = tally, f"given {tally}"
+        tapped, given = (live.timeline.tallies.of_day(name, moment(day) // DAY, outdated=True) for name in kinds)
+        parts = [part for part in (None if tapped is None else summed(tapped, tally), given) if part is not None]
         if not parts:
             return _json('{"rows":[]}')
         rows = pl.concat(parts, how="diagonal_relaxed").group_by(KEYS[tally]).agg(pl.all().last(ignore_nulls=True))

@@ -8,6 +8,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
@@ -31,6 +32,11 @@ class Background:
             theirs.close()
         self.result = (waiter := ThreadPoolExecutor(1)).submit(self._exchange, ours, task)
         waiter.shutdown(wait=False)
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
 
     def _exchange(self, pipe: Connection, task: bytes) -> Any:
         try:

@@ -2,53 +2,71 @@
 
 from __future__ import annotations
 
+import io
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import moments
 from paxcast.core.errors import DataError
 from paxcast.core.names import nearest_names, respelled
 from paxcast.core.past import Past
-from paxcast.core.tabulate import count_columns, name_columns
+from paxcast.core.tabulate import name_columns
 from paxcast.read import ReadOptions
-from paxcast.read.counts import read_counts
 from paxcast.read.data import recognise
 from paxcast.read.layout import Layout
 from paxcast.read.records import NOT_AT_A_GATE, RecordFile
-from paxcast.read.sheets import ROW, Sheet
+from paxcast.read.sheets import ROW, Sheet, open_sheets
+from paxcast.read.text import Text
 from paxcast.records import format_1
-from paxcast.records.cleaning import VERDICTS, judge
-from paxcast.records.duplicates import told_apart
+from paxcast.records.cleaning import excluded, judge
 from paxcast.records.key import hash_cards
-from paxcast.records.records import Records
+from paxcast.records.records import Records, united
 from paxcast.records.rules import Rules
+from paxcast.service.given import counts_by_part, faults, with_passes
+from paxcast.service.tallies import VALUES
 
 MOST_BYTES = 16 << 20
 MOST_FIELDS = 100
 MOST_CELLS = 4_000_000
-LARGEST_COUNT = 10_000_000
+_MOST_FORMS = 100
 _LABEL = "The batch"
 
 
 @dataclass
 class Batch:
-    """`rows` are the ones to use. With those that were `dropped`, they make up all that were read."""
+    """The rows that are `accepted` and those that were `dropped` make up all that were read."""
 
     kind: str
     """records, flows or od."""
     rows: Any
     dropped: dict[str, int] = field(default_factory=dict)
+    partly: np.ndarray | None = None
+    """Records that are told as dropped, but stay: their readable end counts, and no trip is paired across them."""
+
+    @property
+    def accepted(self) -> int:
+        return len(self.rows) - (0 if self.partly is None else int(self.partly.sum()))
 
     def drop(self, reason: str, unwanted: np.ndarray) -> None:
         if unwanted.any():
-            self.dropped[reason] = self.dropped.get(reason, 0) + int(unwanted.sum())
+            self._tell(reason, unwanted)
             self.rows = self.rows[~unwanted] if self.kind == "records" else self.rows.filter(~unwanted)
+            self.partly = None if self.partly is None else self.partly[~unwanted]
+
+    def drop_partly(self, reason: str, flawed: np.ndarray) -> None:
+        if flawed.any():
+            self._tell(reason, flawed)
+            self.partly = flawed if self.partly is None else self.partly | flawed
+
+    def _tell(self, reason: str, rows: np.ndarray) -> None:
+        if count := int((rows if self.partly is None else rows & ~self.partly).sum()):
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
 
 
 @dataclass
@@ -56,101 +74,148 @@ class BatchReader:
     past: Past
     aliases: dict[str, str]
     reading: ReadOptions
+    """With what the history settled, such as the order of day and month."""
+    layouts: Mapping[tuple[str, ...], Layout]
+    """The history's, by their columns. A few rows may not show what its many did."""
     rules: Rules
     key: bytes
+    shared_cards: frozenset[int] = frozenset()
     with_former_cards: bool = False
     """Whether the store still holds cards as schema 1 hashed them."""
+    _forms: dict[bytes, tuple[Text, Layout, ReadOptions]] = field(default_factory=dict, init=False)
+    """By header, the CSV records that have been recognised, which takes longer than reading a thousand rows."""
+    _places: dict[str, int] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return united([self.past.counts.stations])
 
     def read(self, body: bytes, strict: bool = True) -> Batch:
         """Unless `strict`, rows with no time or an unknown station are dropped, as ingest drops them."""
-        # A few rows cannot show whether they are running counters, so a feed's never are.
-        source, reading = body, replace(self.reading, counters=False)
-        if body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{"):
-            source, reading = _from_json(body), replace(reading, decimal="point")  # type: ignore[assignment]
-        try:
-            ((sheet, layout),), reading, _ = recognise(source, reading)
-        except DataError as error:
-            raise DataError(str(error).replace("The table", _LABEL)) from error
-        sheet = replace(sheet, label=_LABEL)
+        header, _, rest = body.partition(b"\n")
+        if header in self._forms and rest.strip() and _is_plain(rest):
+            text, layout, reading = self._forms[header]
+            rows = text.parse(rest, 2)
+            return self._records(RecordFile(Sheet(_LABEL, "", rows, partial(iter, [rows])), layout, reading), strict)
+        sheet, layout, reading = self._recognised(body)
         if layout.job == "annual":
             raise DataError("The batch has yearly volumes. Send taps, trips, or counts by slot.")
-        if layout.job == "records":
-            return self._records(RecordFile(sheet, layout, reading), strict)
-        return self._counts(sheet, layout, reading, strict)
+        if layout.job != "records":
+            return self._counts(sheet, layout, reading, strict)
+        batch = self._records(RecordFile(sheet, layout, reading), strict)
+        # Until the direction is found, other rows may show it in a column that these did not.
+        settled = tuple(sheet.columns) in self.layouts or layout.columns.keys() & {"direction", "origin"}
+        plain = sheet.has_header and not sheet.above and _is_plain(body)
+        if settled and plain and sheet.separator and len(self._forms) < _MOST_FORMS:
+            text = Text(partial(io.BytesIO, b""), _LABEL, None, sheet.separator, 1, sheet.columns)
+            self._forms[header] = text, layout, reading
+        return batch
+
+    def _recognised(self, body: bytes) -> tuple[Sheet, Layout, ReadOptions]:
+        source = as_source(body)
+        reading = self.reading if source is body else replace(self.reading, decimal="point")
+        try:
+            (sheet,) = open_sheets(source, reading)
+            if layout := self.layouts.get(tuple(sheet.columns)):
+                return replace(sheet, label=_LABEL), layout, reading
+            # What the history's columns were called, and their codes, say nothing of a batch with other columns.
+            own = {plain: name for plain, name in reading.columns.items() if name in (*sheet.columns, "none")}
+            if "direction" in reading.columns and "direction" not in own:
+                reading = replace(reading, entry_code=None, exit_code=None)
+            ((sheet, layout),), reading, _ = recognise(source, replace(reading, columns=own))
+        except DataError as error:
+            raise DataError(str(error).replace("The table", _LABEL)) from error
+        return replace(sheet, label=_LABEL), layout, reading
 
     def _records(self, file: RecordFile, strict: bool) -> Batch:
         if self.past.clock.day_starts % self.past.clock.width:
             raise DataError("The service's slots do not start at midnight, so it takes counts, and not records.")
-        frame = pl.concat(file.normalise(part, partial(hash_cards, self.key)) for part in file.sheet.batches())
+        parts, tickets = list(file.sheet.batches()), bool(self.rules.exclude_ticket)
+        frame = pl.concat(file.normalise(part, partial(hash_cards, self.key), tickets=tickets) for part in parts)
         if self.with_former_cards:
-            former = (file.normalise(part, partial(format_1.hash_cards, self.key)) for part in file.sheet.batches())
+            former = (file.normalise(part, partial(format_1.hash_cards, self.key)) for part in parts)
             frame = frame.with_columns(former_card=pl.concat(former)["card"])
-        frame, unknown = self._named(frame, ["origin", "destination"])
-        records = told_apart(Records.of(frame))
-        verdict = judge(records, replace(self.rules, stations=(), service_hours=None)).verdict
-        unknown &= records.kind != NOT_AT_A_GATE
-        verdict[unknown] = VERDICTS.index("unknown_station")
-        wrong = unknown | (verdict == VERDICTS.index("missing_field"))
-        if strict and wrong.any():
+        written = Records.of(frame)
+        records, unknown = self.named(written)
+        passages = written.kind != NOT_AT_A_GATE
+        unwanted = excluded(written, self.rules) if tickets else np.zeros(len(written), bool)
+        incomplete = judge(written, Rules()).is_dropped_as("missing_field")
+        if strict and (wrong := (unknown | incomplete) & passages & ~unwanted).any():
             at = int(wrong.argmax())
-            cause = self._unknown(frame[at]) if unknown[at] else "has no station, or no time that can be read."
-            raise DataError(f"{_LABEL}, row {frame['row'][at]}, {cause}")
+            names = tuple(written.names[end[at]] for end in (written.origin, written.destination))
+            cause = self._unknown(names) if unknown[at] else "has no station, or no time that can be read."
+            raise DataError(f"{_LABEL}, row {written.row[at]}, {cause}")
         batch = Batch("records", records)
-        for reason in ("not_at_a_gate", "excluded_ticket", "missing_field", "unknown_station"):
-            unwanted = verdict == VERDICTS.index(reason)
-            batch.drop(reason, unwanted)
-            verdict = verdict[~unwanted]
+        batch.drop_partly("missing_field", incomplete & passages & ~unwanted)
+        batch.drop_partly("unknown_station", unknown & passages & ~unwanted)
+        batch.drop("not_at_a_gate", ~passages)
+        batch.drop("excluded_ticket", unwanted[passages])
         return batch
 
+    def named(self, records: Records) -> tuple[Records, np.ndarray]:
+        """With this network's numbers for the stations, and no ticket; and which records name one that it lacks."""
+        place = self._placed(records.names)
+        origin, destination = place.take(records.origin), place.take(records.destination)
+        unknown = ((origin == 0) & (records.origin > 0)) | ((destination == 0) & (records.destination > 0))
+        ticket = np.zeros_like(records.ticket)
+        return replace(records, names=self.names, origin=origin, destination=destination, ticket=ticket), unknown
+
+    def _placed(self, written: tuple[str, ...]) -> np.ndarray:
+        """The place in `names` of each spelling or alias, or 0."""
+        if len(self._places) > 4 * len(self.names) + 1000:
+            self._places.clear()
+        if new := [name for name in written if name not in self._places]:
+            spelled = respelled(pl.DataFrame({"station": new}), ["station"], self.names[1:], self.aliases)["station"]
+            places = spelled.replace_strict(self.names, range(len(self.names)), default=0)
+            self._places.update(zip(new, places, strict=True))
+        return np.array([self._places[name] for name in written], np.uint16)
+
     def _counts(self, sheet: Sheet, layout: Layout, reading: ReadOptions, strict: bool) -> Batch:
-        table, clock = read_counts([(sheet, layout)], reading)[0], self.past.clock
-        table, unknown = self._named(table, name_columns(table))
-        keys, counts = [*name_columns(table), "time"], count_columns(table)
-        table = table.select(*keys, pl.col(counts).cast(pl.Float32).fill_nan(None))
-
-        def refuse(wrong: np.ndarray, cause: str) -> None:
-            if wrong.any():
-                at, written = int(wrong.argmax()), sheet.load()
-                row = written[ROW][at] if ROW in written.columns and len(written) == len(table) else at + 1
-                place = f"row {row}" if len(written) == len(table) else "in one of its rows"
-                raise DataError(f"{_LABEL}, {place}, {cause.replace('TIME', str(table['time'][at]))}")
-
-        served = set((self.past.flows or self.past.counts).directions) | (
-            {"trips"} if self.past.counts.pairs else set()
-        )
+        clock = self.past.clock
+        table = written = counts_by_part(sheet, layout, reading, self.names[1:])
+        unknown, counts = np.zeros(len(table), bool), [name for name in VALUES if name in table.columns]
+        for column in name_columns(written):
+            names = tuple(written[column].unique())
+            table = table.with_columns(pl.col(column).replace(names, [self.names[at] for at in self._placed(names)]))
+            unknown |= (table[column] == "").to_numpy()
+        served = {*(self.past.flows or self.past.counts).directions, *["trips"] * self.past.counts.pairs}
         if not served & set(counts):
             raise DataError(f"The batch has {' and '.join(counts)}, and this service has {', '.join(sorted(served))}.")
-        if strict and unknown.any():
-            refuse(unknown, self._unknown(table[int(unknown.argmax())]))
-        times = moments(table["time"])
-        inside = (clock.floor(times) != times) | (table["time"].dt.second() > 0).to_numpy()
-        refuse(inside, f"is stamped TIME, inside a slot. Stamp it with the start of a {clock.width}-minute slot.")
-        largest = table.select(pl.max_horizontal(counts)).to_series().to_numpy()
-        refuse(largest > LARGEST_COUNT, f"has a count above {LARGEST_COUNT:,}. Send the passengers of one slot.")
+
         again = ~table.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-        clash = ~table.select(pl.struct(keys).is_first_distinct()).to_series().to_numpy() & ~again
-        refuse(clash, "gives another count for the station and time (TIME) of an earlier row. Remove the wrong one.")
+        table = with_passes(table, again, clock.timezone)
+        found = faults(table, clock, again | unknown)
+        if strict and unknown.any():
+            found = {self._unknown(written[name_columns(written)].row(int(unknown.argmax()))): unknown} | found
+        for cause, wrong in found.items():
+            if wrong.any():
+                at, rows = int(wrong.argmax()), sheet.load()
+                place = "in one of its rows"
+                if len(rows) == len(table):
+                    place = f"row {rows[ROW][at] if ROW in rows.columns else at + 1}"
+                raise DataError(f"{_LABEL}, {place}, {cause.replace('TIME', str(table['time'][at]))}")
         batch = Batch("od" if counts == ["trips"] else "flows", table)
         batch.drop("unknown_station", unknown)
         batch.drop("duplicate", again[~unknown])
         return batch
 
-    def _named(self, table: pl.DataFrame, columns: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
-        """With stations spelled as the history spells them; and which rows name one that it lacks."""
-        stations = list(self.past.counts.stations)
-        names = pl.col(columns).cast(pl.String)
-        table = table.with_columns(names)
-        written = pl.concat(table[column] for column in columns).unique().drop_nulls()
-        if len(odd := written.filter(~written.is_in(stations)).head(2 * len(stations) + 100)):
-            spelled = respelled(odd.to_frame("station"), ["station"], stations, self.aliases)
-            table = table.with_columns(names.replace(odd, spelled["station"]))
-        unknown = table.select(pl.any_horizontal((~names.is_in(stations)).fill_null(False))).to_series()
-        return table, unknown.to_numpy().copy()
+    def _unknown(self, written: tuple[str, ...]) -> str:
+        names = {name[:60] for name, place in zip(written, self._placed(written), strict=True) if name and not place}
+        nearest = nearest_names(names, self.names[1:])
+        return f"names the unknown station {nearest}. List new ones and aliases in --stations."
 
-    def _unknown(self, row: pl.DataFrame) -> str:
-        stations = self.past.counts.stations
-        names = {row[column][0][:60] for column in name_columns(row) if row[column][0] not in (None, *stations)}
-        return f"names the unknown station {nearest_names(names, stations)}. List new ones and aliases in --stations."
+
+def _is_plain(text: bytes) -> bool:
+    """UTF-8 with no quotation mark and no line that ends in a bare carriage return."""
+    try:
+        return b'"' not in text and text.count(b"\r") in (0, text.count(b"\n")) and "\0" not in text.decode()
+    except UnicodeError:
+        return False
+
+
+def as_source(body: bytes) -> bytes | pl.DataFrame:
+    """CSV as it is, and JSON as a table."""
+    return _from_json(body) if body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{") else body
 
 
 def _from_json(body: bytes) -> pl.DataFrame:

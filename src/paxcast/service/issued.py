@@ -7,6 +7,7 @@ import polars as pl
 
 from paxcast.core.clock import DAY, moment, moments
 from paxcast.core.past import Past
+from paxcast.core.tabulate import name_columns
 from paxcast.forecasting.metrics import score
 from paxcast.service.store import Store, packed
 
@@ -18,8 +19,8 @@ SCORED_ROWS = 1_500_000
 class Issued:
     """One job's forecasts, each under the time of its first slot."""
 
-    def __init__(self, store: Store, job: str, past: Past) -> None:
-        self.store, self.job = store, job
+    def __init__(self, store: Store, job: str, past: Past, aliases: dict[str, str], restarted: bool) -> None:
+        self.store, self.job, self.aliases, self._starting = store, job, aliases, restarted
         self.window = 28 * DAY if past.clock.daily else DAY
         self.recent: dict[int, pl.DataFrame] = {}
         for (first,) in store.rows("SELECT first FROM issued WHERE job = ? ORDER BY first DESC", job):
@@ -28,8 +29,11 @@ class Issued:
             self.recent[first] = placed(self.at(first), past)  # type: ignore[arg-type]
 
     def add(self, rows: pl.DataFrame, past: Past) -> None:
-        """Late counts revise a forecast only until the next slot closes."""
+        """Late counts revise a forecast only until the next slot closes, and a restart does not."""
         first = moment(rows["time"].min())  # type: ignore[arg-type]
+        starting, self._starting = self._starting, False
+        if starting and first in self.recent:
+            return
         with self.store.transaction():
             self.store.rows("REPLACE INTO issued VALUES (?, ?, ?)", self.job, first, packed(rows))
             oldest = first - max(KEPT_DAYS[self.job] * DAY, self.window)
@@ -42,7 +46,14 @@ class Issued:
         """The forecast whose first slot is the first from `time` on."""
         query = "SELECT data FROM issued WHERE job = ? AND first >= ? AND first < ? ORDER BY first LIMIT 1"
         found = self.store.rows(query, self.job, time, time + DAY)
-        return pl.read_ipc(found[0][0]) if found else None
+        if not found:
+            return None
+        rows = pl.read_ipc(found[0][0])
+        return (
+            rows.with_columns(pl.col(name_columns(rows)).cast(pl.String).replace(self.aliases))
+            if self.aliases
+            else rows
+        )
 
 
 def placed(rows: pl.DataFrame, past: Past) -> pl.DataFrame:

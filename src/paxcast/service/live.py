@@ -6,76 +6,99 @@ import json
 import logging
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
+import polars as pl
+
 from paxcast.core.clock import stamp
+from paxcast.core.errors import PaxcastError
 from paxcast.core.past import Past
-from paxcast.forecasting.spec import ModelSpec
 from paxcast.service import alerts
 from paxcast.service.background import Background
-from paxcast.service.feed import Feed
+from paxcast.service.context import ContextSources
+from paxcast.service.feed import Feed, Sending
 from paxcast.service.issued import Issued
-from paxcast.service.refit import Fitted, challenge_each
+from paxcast.service.refit import Fitted, challenge_each, failed
+from paxcast.service.settings import SETTINGS
+from paxcast.service.setup import Setup, Sources
 from paxcast.service.snapshot import Snapshot, take_snapshot
+from paxcast.service.tallies import Tallies
 from paxcast.service.timeline import Timeline
 from paxcast.service.webhook import Webhook
 from paxcast.storage.cache import dump_fit, load_fit
 
-REVISION_SECONDS = 5
-"""Late counts revise the forecasts this often at most."""
 log = logging.getLogger("paxcast")
 
 
-@dataclass(frozen=True)
-class Settings:
-    models: dict[str, ModelSpec | Fitted]
-    """By job: a model to fit, or a saved one."""
-    signature: str
-    """A model in the store is used again if it was made under the same."""
-    max_steps: int
-    level: float
-    alert_chance: float
-    refit: bool
-    webhook: str | None
-
-
 class Live:
-    def __init__(self, feed: Feed, timeline: Timeline, settings: Settings) -> None:
-        self.feed, self.timeline, self.settings, self.store = feed, timeline, settings, feed.store
-        self.webhook = Webhook(settings.webhook, self.store) if settings.webhook else None
+    def __init__(self, feed: Feed, sources: Sources, context: ContextSources, setup: Setup) -> None:
+        self.feed, self.sources, self.context, self.store = feed, sources, context, feed.store
+        self.choices = sources.choices
+        self.webhook = Webhook(self.choices.webhook, self.store) if self.choices.webhook else None
         self.refreshes, self.refresh_seconds, self.failure = 0, 0.0, ""
+        problem = self.choices.refit and self.store.get("refit problem")
+        self.problems: dict[str, str] = {"refit": problem} if problem else {}
+        """What else is failing, by the part of the service that it is in."""
         self.last_refit: dict[str, str] = self.store.get("refit", {})
         self._turn, self._wake, self._stop = threading.RLock(), threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
         self._refit: Background | None = None
-        self._pasts = _by_job(timeline.advance(*feed.take_changes()))
-        self.models = {job: self._model(job, past) for job, past in self._pasts.items()}
-        self.issued = {job: Issued(self.store, job, past) for job, past in self._pasts.items()}
+        self._cleaned, self._refreshed, self._counted, self._closed = (0.0, 0), 0.0, 0.0, (0, 0.0)
+        self._take_up(setup, restarted=True)
         # The day on which the history ends is no trial: the model has seen some of it.
         first_whole = feed.clock.first_day + int(feed.clock.day_of(feed.history_ends - 1)) + 1
         self._refitted_on = self.store.get("refitted on") or max(self._day(), first_whole)
-        self._cleaned, self._refreshed = (0.0, 0), 0.0
+
+    def _take_up(self, setup: Setup, restarted: bool) -> None:
+        """Nothing of the service changes until the models are ready."""
+        history, aliases = setup.history, setup.reader.aliases
+        tallies = Tallies(self.store, history.clock.day_starts, aliases)
+        if restarted:
+            tallies.yield_to(history)
+        timeline = Timeline(history, tallies, writes_zeros=setup.writes_zeros, flows_from_od=setup.flows_from_od)
+        pasts = _by_job(timeline.advance(self.feed.take_changes()[0], tallies.first_time()))
+        if restarted or history.counts.stations != self.setup.history.counts.stations:
+            models = {job: self._model(setup, job, past, restarted) for job, past in pasts.items()}
+            self._stop_refit()
+        else:
+            # The next refit learns from the new context. Until then the model stays, over a restart too.
+            models = self.models
+            self.store.rows("UPDATE models SET signature = ?", setup.signature)
+        if not restarted:
+            self.feed.follow(setup.reader)
+        self.setup, self.timeline, self.models = setup, timeline, models
+        self.issued = {job: Issued(self.store, job, past, aliases, restarted) for job, past in pasts.items()}
         self._refresh()
 
-    def _model(self, job: str, past: Past) -> Fitted:
+    def change_context(self, change: Callable[[dict[str, pl.DataFrame]], object]) -> list[str]:
+        """Make a change to the tables that were sent, and read the files again. Returns notes on what was read."""
+        with self._turn:
+            change(sent := self.context.sent())
+            setup = self.sources.setup(self.context.files, sent)
+            self._take_up(setup, restarted=False)
+            self.context.keep(sent)
+            self.problems.pop("context", None)
+            return setup.context_notes
+
+    def _model(self, setup: Setup, job: str, past: Past, restarted: bool) -> Fitted:
         """The store has the counts, the settings and the time up to which to learn. Its fit is only a cache."""
-        model, until = self.settings.models[job], past.cutoff
+        model, until = setup.models[job], past.cutoff
         spec = model.spec if isinstance(model, Fitted) else model
         query = "SELECT learned_until, fit FROM models WHERE job = ? AND signature = ?"
-        if found := self.store.rows(query, job, self.settings.signature):
+        if found := restarted and self.store.rows(query, job, setup.signature):
             until, fit = found[0][0], load_fit(found[0][1])
             if fit is not None:
                 return Fitted(spec, fit, until)
             log.info("The store's model for %s is from another version of paxcast, so it is fitted again.", job)
         if not isinstance(model, Fitted) or (found and until != model.until):
-            model = Fitted(spec, spec.fit(past.until(until), self.settings.max_steps), until)
-        self._keep(job, model)
+            model = Fitted(spec, spec.fit(past.until(until), setup.max_steps), until)
+        self._keep(job, model, setup.signature)
         return model
 
-    def _keep(self, job: str, fitted: Fitted) -> None:
+    def _keep(self, job: str, fitted: Fitted, signature: str) -> None:
         spec, fit = fitted.spec, b"" if fitted.spec.own else dump_fit(fitted.forecaster)
-        row = job, self.settings.signature, spec.name, json.dumps(spec.settings), fitted.until, fit
+        row = job, signature, spec.name, json.dumps(spec.settings), fitted.until, fit
         self.store.rows("REPLACE INTO models VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def start(self) -> None:
@@ -90,26 +113,31 @@ class Live:
         self._wake.set()
         for thread in self._threads:
             thread.join()
-        if self._refit:
-            self._refit.process.kill()
+        self._stop_refit()
         self.store.close()
 
-    def accept(self, body: bytes, *, strict: bool = True, leap: bool = False) -> dict[str, Any]:
-        receipt = self.feed.accept(body, strict=strict, leap=leap)
-        self._wake.set()
+    def _stop_refit(self) -> None:
+        if self._refit:
+            self._refit.process.kill()
+        self._refit = None
+
+    def accept(self, body: bytes, sending: Sending) -> dict[str, Any]:
+        receipt = self.feed.accept(body, sending)
+        if self.feed.progress.now >= self.snapshot.past.cutoff + self.feed.clock.width:
+            self._wake.set()
         return receipt
 
     def catch_up(self, at_once: bool = True) -> None:
         """Refresh if a slot has closed, or the counts of a closed one have changed."""
         with self._turn:
             clock, cutoff = self.timeline.clock, self.snapshot.past.cutoff
-            rested = time.monotonic() - self._refreshed > max(REVISION_SECONDS, 10 * self.refresh_seconds)
+            rested = time.monotonic() - self._refreshed > max(SETTINGS.revision_seconds, 10 * self.refresh_seconds)
             closed = len(clock.open_positions(int(clock.ended(cutoff)), int(clock.ended(self.feed.now))))
             revised = self.failure or self.feed.changed_before(cutoff)
             try:
                 if (closed and not self.failure) or (revised and (at_once or rested)):
                     self._refresh()
-                elif self._feed_was_stale != (self.feed.state() == "stale"):
+                elif self._alerted != self._alert_state():
                     self._alert()
             except Exception as error:
                 # The last good forecasts stay up, and the batch is safe on disk.
@@ -121,39 +149,68 @@ class Live:
             self._wake.wait(0.5)
             self._wake.clear()
             try:
-                self.catch_up(at_once=False)
-                self._tend_refit()
-                if time.time() > self._cleaned[0] + 60 or self.feed.now >= self._cleaned[1] + 60:
-                    self._cleaned = time.time(), self.feed.now
-                    self.feed.forget()
-            except Exception:
+                self.upkeep()
+                self.problems.pop("upkeep", None)
+            except Exception as error:
                 log.exception("The service's upkeep failed, and will be tried again.")
+                self.problems["upkeep"] = f"The upkeep failed: {error}"
                 self._stop.wait(5)
 
+    def upkeep(self) -> None:
+        self.catch_up(at_once=False)
+        if time.monotonic() > self._counted + SETTINGS.counting_seconds:
+            self._counted = time.monotonic()
+            self.feed.count()
+            self._tend_files()
+        self._tend_refit()
+        if time.time() > self._cleaned[0] + 60 or self.feed.now >= self._cleaned[1] + 60:
+            self.feed.forget()
+            self._cleaned = time.time(), self.feed.now
+        elif not self.store.scrubbed:
+            self.store.scrub()
+
+    def _tend_files(self) -> None:
+        if changed := ", ".join(f"--{kind}" for kind in self.context.changed_files()):
+            try:
+                log.info("%s", " ".join([f"Read {changed} again.", *self.change_context(lambda _: None)]))
+            except PaxcastError as error:
+                self.problems["context"] = f"The changed {changed} is not in use: {error}"
+                log.warning("%s", self.problems["context"])
+
     def _refresh(self) -> None:
-        started, settings = time.monotonic(), self.settings
+        started = time.monotonic()
         self._pasts = _by_job(self.timeline.advance(*self.feed.take_changes()))
         self.snapshot: Snapshot = take_snapshot(
             self._pasts,
             {job: fitted.forecaster for job, fitted in self.models.items()},
             self.issued,
-            max_steps=settings.max_steps,
-            level=settings.level,
-            alert_chance=settings.alert_chance,
+            max_steps=self.setup.max_steps,
+            level=self.choices.level,
+            alert_chance=self.choices.alert_chance,
+            factors=self.setup.factors,
             fed_from=self.feed.history_ends,
         )
+        if self._closed[0] != self.snapshot.past.cutoff:
+            self._closed = self.snapshot.past.cutoff, time.time()
         self._alert()
         self._refreshed, self.failure = time.monotonic(), ""
         self.refreshes, self.refresh_seconds = self.refreshes + 1, self._refreshed - started
 
+    def _alert_state(self) -> tuple[bool, bool]:
+        """Whether the feed is stale, and whether more of the last slot may be on its way from other senders."""
+        cutoff, closed = self._closed
+        awaiting = time.time() < closed + SETTINGS.grace_seconds and self.feed.now < cutoff + SETTINGS.grace_minutes
+        return self.feed.state() == "stale", awaiting
+
     def _alert(self) -> None:
-        current, stale = self.snapshot.alerts, self.feed.state() == "stale"
+        current, (stale, awaiting) = self.snapshot.alerts, self._alert_state()
+        unsure = alerts.for_want_of_a_sender(current, self.snapshot.past, self.feed.in_parts) if awaiting else []
         if stale:
             # One alert says it for all the stations.
             current = [alert for alert in current if alert["kind"] != "stale"]
             current.append(alerts.silent_feed(stamp(self.feed.progress.now)))
-        self.alerts = alerts.record(self.store, current, stamp(self.feed.now))
-        self._feed_was_stale = stale
+        self.alerts = alerts.record(self.store, current, stamp(self.feed.now), unsure)
+        self._alerted = stale, awaiting
 
     def _day(self) -> int:
         """The first day that is not whole, counted from 1970."""
@@ -161,27 +218,36 @@ class Live:
 
     def _tend_refit(self) -> None:
         with self._turn:
-            if self._refit and self._refit.result.done():
-                finished, self._refit = self._refit.result, None
-                failed: dict[str, Any] = {"outcome": f"kept the old model: the refit failed ({finished.exception()})"}
-                results = dict.fromkeys(self.models, failed) if finished.exception() else finished.result()
-                for job, result in results.items():
-                    if "fitted" in result:
-                        self._keep(job, result["fitted"])
-                        self.models[job] = result["fitted"]
-                    log.info("The refit for %s %s.", job, result["outcome"])
-                self.last_refit = {job: result["outcome"] for job, result in results.items()}
-                self.store.put("refit", self.last_refit)
-                self.store.put("refitted on", self._refitted_on)
-            if self.settings.refit and not self._refit and self._day() > self._refitted_on:
-                self._refit, self._refitted_on = (
-                    Background(challenge_each, self._pasts, self.models, self.settings.max_steps),
-                    self._day(),
-                )
+            if (refit := self._refit) and (refit.result.done() or refit.seconds > SETTINGS.refit_seconds):
+                fault = refit.result.exception() if refit.result.done() else f"it took over {refit.seconds:.0f} s"
+                self._stop_refit()
+                self._refitted(dict.fromkeys(self.models, failed(fault)) if fault else refit.result.result())
+            if self.choices.refit and not self._refit and self._day() > self._refitted_on:
+                self._refit = Background(challenge_each, self._pasts, self.models, self.setup.max_steps)
+                self._refitted_on = self._day()
+
+    def _refitted(self, results: dict[str, dict[str, Any]]) -> None:
+        self.problems.pop("refit", None)
+        for job, result in results.items():
+            if "fitted" in result:
+                self._keep(job, result["fitted"], self.setup.signature)
+                self.models[job] = result["fitted"]
+            log.info("The refit for %s %s.", job, result["outcome"])
+            if "failed" in result:
+                self.problems["refit"] = f"The refit for {job} {result['outcome']}."
+        self.last_refit = {job: result["outcome"] for job, result in results.items()}
+        with self.store.transaction():
+            self.store.put("refit", self.last_refit)
+            self.store.put("refitted on", self._refitted_on)
+            self.store.put("refit problem", self.problems.get("refit"))
 
     def health(self) -> dict[str, Any]:
-        snapshot, state, ledger = self.snapshot, self.feed.state(), dict(self.feed.progress.ledger)
-        problems = [self.failure] if self.failure else []
+        snapshot, state, ledger = self.snapshot, self.feed.state(), dict(self.feed.ledger)
+        problems = [self.failure] * bool(self.failure) + list(self.problems.values())
+        if self.store.failing:
+            problems.append(f"The store could not be written: {self.store.failing}. Check its disk.")
+        if not self.store.scrubbed:
+            problems.append("Expired cards are still in the store's log. Close the other program that is reading it.")
         if self.webhook and self.webhook.failing:
             problems.append(f"Alerts are waiting for the webhook: {self.webhook.failing}.")
         return {

@@ -46,11 +46,15 @@ def challenge(past: Past, old: Fitted, max_steps: int) -> dict[str, Any]:
     return {"outcome": f"took the new model: its {errors}", "fitted": Fitted(old.spec, new, start)}
 
 
+def failed(cause: object) -> dict[str, Any]:
+    return {"outcome": f"kept the old model: the refit failed ({cause})", "failed": True}
+
+
 def challenge_each(pasts: dict[str, Past], models: dict[str, Fitted], max_steps: int) -> dict[str, dict[str, Any]]:
     results = {}
     for job, past in pasts.items():
         try:
             results[job] = challenge(past, models[job], max_steps)
         except PaxcastError as error:
-            results[job] = {"outcome": f"kept the old model: {error}"}
+            results[job] = failed(error)
     return results

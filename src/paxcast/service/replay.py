@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from paxcast.core.clock import moment, stamp
@@ -22,7 +23,10 @@ from paxcast.data.read_keywords import READ_FLAGS, ReadKeywords, read_options
 from paxcast.read import ReadOptions, read_data
 from paxcast.read.records import TAP, TRIP, TRIP_WITHOUT_EXIT_TIME, open_records
 from paxcast.records import is_ingested, open_ingested
+from paxcast.records.duplicates import among
 from paxcast.records.key import card_key, hash_cards
+from paxcast.records.records import DAY_SECONDS, Records
+from paxcast.records.shared_cards import find_shared, placeholders
 from paxcast.service.run import check_url
 from paxcast.verbs.keywords import documented
 
@@ -59,9 +63,7 @@ def replay(
     `speed` is times real time, or 0 for as fast as the service forecasts. `start` and `end` are --from and --to.
     """
     import_extra("httpx", "serve", "paxcast replay")
-    import httpx
-
-    from paxcast.service.guard import is_loopback
+    from paxcast.service.client import make_client
 
     check_url(url, url[:80])
     if not speed >= 0:
@@ -70,9 +72,7 @@ def replay(
         )
     token = token or os.environ.get("PAXCAST_TOKEN")
     headers = {b"Authorization": f"Bearer {token}".encode()} if token else {}
-    with httpx.Client(
-        base_url=url, headers=headers, timeout=120, trust_env=not is_loopback(httpx.URL(url).host)
-    ) as client:
+    with make_client(url, base_url=url, headers=headers, timeout=120) as client:
         health = _ask(client, "GET", "/health", patience=0)
         if "slot_minutes" not in health:
             raise OptionError(f"{url} is not a paxcast service. Give the address that paxcast serve prints.")
@@ -164,7 +164,15 @@ def _records(data: Source, reading: ReadOptions, wanted: pl.Expr) -> list[pl.Dat
     key, told = partial(hash_cards, card_key()), pl.coalesce("exit_time", "entry_time").alias(_TOLD)
     parts = (file.normalise(part, key) for file in open_records(data, reading)[0] for part in file.sheet.batches())
     records = pl.concat(part.with_columns(told).filter(wanted) for part in parts).sort(_TOLD, maintain_order=True)
-    card = pl.when(~pl.col("anonymous")).then("card").alias("card")
+    # Once hashed, a number that paper tickets share would pass for a card.
+    doubtful = Records.of(records[among(records["card"].to_numpy(), np.concatenate(placeholders(card_key())))])
+    days = doubtful.stamp // DAY_SECONDS
+    shared = {card for day in set(days) for card in find_shared(doubtful[days == day], card_key(), ())[0]}
+    card = (
+        pl.when(~pl.col("anonymous"), ~pl.col("card").is_in(pl.Series([*shared], dtype=pl.UInt64).implode()))
+        .then("card")
+        .alias("card")
+    )
     further = [name for name in ("ticket", "riders") if records[name].count()]
     direction = pl.when(pl.col("exit_time").is_null()).then(pl.lit("entry")).otherwise(pl.lit("exit"))
     tap = pl.coalesce("origin", "destination").alias("station"), told.alias("time"), direction.alias("direction")

@@ -43,6 +43,7 @@ def serve(
     keep_cards: str | timedelta = "24h",
     refit: bool = True,
     webhook: str | None = None,
+    adjust: Source | None = None,
     simulated: bool = False,
     ready: Callable[[str], None] | None = None,
     **options: Unpack[Options],
@@ -57,13 +58,14 @@ def serve(
     import uvicorn
 
     from paxcast.service.app import make_app
-    from paxcast.service.opening import Choices, open_live
+    from paxcast.service.opening import open_live
+    from paxcast.service.setup import Choices
 
     token = token or os.environ.get("PAXCAST_TOKEN") or None
     _check_access(host, token)
     if webhook is not None:
         check_url(webhook, "--webhook")
-    choices = Choices(horizon, model, level, alert_chance, stale_after, keep_cards, refit, webhook)
+    choices = Choices(horizon, model, level, alert_chance, stale_after, keep_cards, refit, webhook, adjust)
     with _bound(host, port) as listener:
         live, notes = open_live(data, Path(store).expanduser(), choices, options)
         with closing(live), _quick_turns(), suppress(KeyboardInterrupt):

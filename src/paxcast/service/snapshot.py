@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ from paxcast.forecasting.planning import loads_ahead
 from paxcast.forecasting.rows import to_rows
 from paxcast.models.arrays import zeroed
 from paxcast.models.baselines import UsualDay
-from paxcast.service.alerts import Alert, crowding, silent, unusual, with_chance
+from paxcast.service.alerts import Alert, crowding, latest_positions, silent, unusual, with_chance
 from paxcast.service.issued import Issued, accuracy, with_actual
 
 FORGOTTEN_DAYS = 7
@@ -58,6 +59,7 @@ def take_snapshot(
     level: float,
     alert_chance: float,
     fed_from: int,
+    factors: Callable[[Past, Steps], np.ndarray] | None,
 ) -> Snapshot:
     """Forecast each job, and keep the forecasts as issued. Slots before `fed_from` are history, and never stale."""
     past = pasts["stations"]
@@ -66,6 +68,9 @@ def take_snapshot(
     for job, own in pasts.items():
         forecaster = forecasters[job]
         estimates = forecaster.forecast(own, steps, level)
+        if factors:
+            scale = factors(own, steps)
+            estimates = replace(estimates, **{name: getattr(estimates, name) * scale for name in ESTIMATES})
         columns = vars(estimates) | {"baseline": zeroed(UsualDay().predict(own, steps))}
         rows = to_rows(own, steps, forecaster.name, columns, np.ones(own.counts.series, bool))
         rows = Result(job, rows, level).table  # type: ignore[arg-type]
@@ -79,15 +84,10 @@ def take_snapshot(
     return Snapshot(pasts, steps, level, forecasts, stale, alerts, {job: issued[job].recent for job in pasts})
 
 
-def _latest_positions(past: Past, days: int) -> np.ndarray:
-    known = int(past.clock.ended(past.cutoff))
-    return past.clock.open_positions(max(0, known - days * past.clock.slots), known)
-
-
 def stale_stations(past: Past, fed_from: int) -> pl.DataFrame:
     """The open stations that have no count for the last slot, and `since` when."""
     clock, counts = past.clock, past.counts
-    positions = _latest_positions(past, FORGOTTEN_DAYS)
+    positions = latest_positions(past, FORGOTTEN_DAYS)
     if not len(positions) or clock.time(positions[-1]) < fed_from:
         return pl.DataFrame(schema={"station": pl.String, "since": pl.Datetime("us")})
     counted = ~np.isnan(counts.at(positions)).reshape(len(positions), -1, len(counts.stations)).all(1)
@@ -98,7 +98,7 @@ def stale_stations(past: Past, fed_from: int) -> pl.DataFrame:
 
 def _last_slot(issued: Issued, past: Past) -> pl.DataFrame:
     """The latest slot's counts, beside the last forecast that was made of it."""
-    last = past.clock.time(_latest_positions(past, 15)[-1:])
+    last = past.clock.time(latest_positions(past, 15)[-1:])
     before = [rows for first, rows in issued.recent.items() if len(last) and first <= last[0]]
     rows = (before[-1] if before else next(iter(issued.recent.values())).clear()).filter(
         pl.col("time").is_in(stamps(last).implode())

@@ -14,7 +14,6 @@ from typing import Any
 import filelock
 import polars as pl
 
-from paxcast.core.clock import DAY
 from paxcast.core.errors import DataError, OptionError
 
 FILE = "paxcast.sqlite"
@@ -43,6 +42,12 @@ MIGRATIONS = [
         job TEXT PRIMARY KEY, signature TEXT NOT NULL, model TEXT NOT NULL, settings TEXT NOT NULL,
         learned_until INTEGER NOT NULL, fit BLOB NOT NULL
     );
+    CREATE TABLE tables (name TEXT PRIMARY KEY, data BLOB NOT NULL);
+    ALTER TABLE batches ADD COLUMN content BLOB;
+    DELETE FROM batches WHERE receipt LIKE '%"unknown_station"%';
+    INSERT INTO state SELECT 'counted', '{"row": ' || coalesce(max(id), 0) || '}' FROM records;
+    INSERT INTO state SELECT 'ledger', member(value, 'ledger') FROM state WHERE name = 'progress';
+    INSERT INTO state SELECT 'forgotten', member(value, 'forgotten') FROM state WHERE name = 'progress';
     """,
 ]
 """The schema's version, in `user_version`, is how many of these have been run."""
@@ -56,7 +61,8 @@ KEYS = {
     "given od": ["time", "origin", "destination"],
 }
 """The kinds of tally. Those from records add up; of counts that were given, the last one holds."""
-_MOST_PARTS = 24
+_FULL_FSYNC = "fullfsync = ON", "checkpoint_fullfsync = ON"
+"""On macOS, a plain fsync stops at the drive's own cache."""
 
 
 def packed(table: pl.DataFrame) -> bytes:
@@ -66,7 +72,10 @@ def packed(table: pl.DataFrame) -> bytes:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._turn = threading.RLock()
+        self.turn = threading.RLock()
+        self.failing: str | None = None
+        """Why a write failed, until a batch has been written again."""
+        self.scrubbed = False
         self._owner = filelock.FileLock(folder / "paxcast.lock", thread_local=False)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -90,26 +99,38 @@ class Store:
         if 0 < version < len(MIGRATIONS):
             logging.getLogger("paxcast").info("The store is from an earlier paxcast, so its model is fitted again.")
         # FULL makes a commit wait for the disk. secure_delete overwrites the hashes of cards once they are forgotten.
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", *_FULL_FSYNC):
             self.rows(f"PRAGMA {setting}")
+        # SQLite's own JSON functions are built in only from 3.38.
+        self._database.create_function("member", 2, lambda text, key: json.dumps(json.loads(text)[key]))
         for done, script in enumerate(MIGRATIONS[version:], version + 1):
             self._database.executescript(f"BEGIN; {script} PRAGMA user_version = {done}; COMMIT;")
 
     def close(self) -> None:
-        with self._turn:
+        with self.turn:
             self._database.close()
         self._owner.release()
 
     def rows(self, query: str, *values: Any) -> list[Any]:
-        with self._turn:
+        with self.turn:
             return self._database.execute(query, values).fetchall()
+
+    def insert(self, query: str, *values: Any) -> int:
+        """Returns the new row's id."""
+        with self.turn:
+            return self._database.execute(query, values).lastrowid or 0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """On disk when the block ends, or not at all."""
-        with self._turn, self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield
+        with self.turn:
+            try:
+                with self._database:
+                    self._database.execute("BEGIN IMMEDIATE")
+                    yield
+            except sqlite3.Error as error:
+                self.failing = str(error)
+                raise
 
     def get(self, name: str, default: Any = None) -> Any:
         found = self.rows("SELECT value FROM state WHERE name = ?", name)
@@ -118,31 +139,23 @@ class Store:
     def put(self, name: str, value: Any) -> None:
         self.rows("REPLACE INTO state VALUES (?, ?)", name, json.dumps(value))
 
-    def add_tally(self, kind: str, table: pl.DataFrame, day_starts: int) -> None:
-        """Filed by service day, counted from 1970."""
-        for (day,), part in table.group_by(day=(pl.col("time").dt.epoch("s") // 60 - day_starts) // DAY):
-            self._add_part(kind, day, part)
+    def table(self, name: str) -> pl.DataFrame | None:
+        found = self.rows("SELECT data FROM tables WHERE name = ?", name)
+        return pl.read_ipc(found[0][0]) if found else None
 
-    def _add_part(self, kind: str, day: int, part: pl.DataFrame) -> None:
-        self.rows("INSERT INTO tallies (kind, day, data) VALUES (?, ?, ?)", kind, day, packed(part))
-
-    def tally(self, kind: str, day: int) -> pl.DataFrame | None:
-        """A day's rows. Those from records may repeat a key, and are to be added up."""
-        with self._turn:
-            parts = self.rows("SELECT data FROM tallies WHERE kind = ? AND day = ? ORDER BY id", kind, day)
-            if not parts:
-                return None
-            table = pl.concat([pl.read_ipc(data) for (data,) in parts], how="diagonal")
-            if kind.startswith("given"):
-                table = table.group_by(KEYS[kind]).agg(pl.all().last(ignore_nulls=True))
-            elif len(parts) > _MOST_PARTS:
-                table = table.group_by(KEYS[kind]).sum()
-            if len(parts) > _MOST_PARTS:
-                with self.transaction():
-                    self.rows("DELETE FROM tallies WHERE kind = ? AND day = ?", kind, day)
-                    self._add_part(kind, day, table)
-        return table
+    def put_table(self, name: str, table: pl.DataFrame | None) -> None:
+        if table is None:
+            self.rows("DELETE FROM tables WHERE name = ?", name)
+        else:
+            self.rows("REPLACE INTO tables VALUES (?, ?)", name, packed(table))
 
     def scrub(self) -> None:
-        """The log holds old pages until it is cut back."""
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        """The log holds old pages until it is cut back, which cannot be done while another program reads the file."""
+        with self.turn:
+            ((patience,),) = self.rows("PRAGMA busy_timeout")
+            self.rows("PRAGMA busy_timeout = 0")
+            self.scrubbed = False
+            try:
+                self.scrubbed = not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            finally:
+                self.rows(f"PRAGMA busy_timeout = {patience}")

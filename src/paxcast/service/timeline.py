@@ -14,23 +14,21 @@ from paxcast.core.steps import Steps
 from paxcast.core.tabulate import name_columns
 from paxcast.models.arrays import filled, zeroed
 from paxcast.models.baselines import UsualDay
+from paxcast.service.settings import SETTINGS
 from paxcast.service.silence import silent_slots
-from paxcast.service.store import Store
-
-KEPT_COUNTS = 30_000_000
-"""Memory holds as many days as the history had or, if that is more, as fit in this: from four weeks to two years."""
-LONGEST_USUAL_RIDE = 60
+from paxcast.service.tallies import Tallies
 
 
 class Timeline:
-    def __init__(self, history: Past, store: Store, *, writes_zeros: bool, flows_from_od: bool) -> None:
-        self.store, self.history_ends = store, history.cutoff
+    def __init__(self, history: Past, tallies: Tallies, *, writes_zeros: bool, flows_from_od: bool) -> None:
+        self.tallies, self.history_ends = tallies, history.cutoff
         self.writes_zeros, self.flows_from_od = writes_zeros, flows_from_od
         self.whole = history
         """Its arrays run on beyond its cutoff."""
         days = len(history.counts.values)
         each_day = history.counts.values[0].size + (0 if history.ended is None else history.ended.size // days)
-        self.kept_days = max(days, int(np.clip(KEPT_COUNTS // each_day, 28, 730)))
+        room = SETTINGS.kept_od_counts if history.counts.pairs else SETTINGS.kept_station_counts
+        self.kept_days = max(days, int(np.clip(room // each_day, *SETTINGS.kept_days)))
         self._names = pl.Enum(history.counts.stations)
         self._ended, self._trips = history.ended, 0 if history.ended is None else history.ended.shape[1]
         self._history_trips = self._trips
@@ -51,7 +49,7 @@ class Timeline:
             self._read_day(day, now)
             day += 1
         # The last slots are judged anew as time passes, even if no record of theirs has come.
-        self._unread = now - max(self.whole.delay, LONGEST_USUAL_RIDE) - self.clock.width
+        self._unread = now - max(self.whole.delay, SETTINGS.usual_ride_minutes) - self.clock.width
         # A feed of counts does not tell which trips have just ended, which is not to say that none has.
         ended = None if self._ended is None or not self._from_records else self._ended[:, : self._trips]
         return replace(self.whole.with_each(lambda counts: replace(counts, end=now)), ended=ended).until(now)
@@ -100,7 +98,7 @@ class Timeline:
         # Entries that are told only when their trips end are not all known until the usual ride has passed.
         pending = np.zeros(tapped.shape, bool)
         if flows.directions[0] == "inflow":
-            recent = clock.time(positions) + clock.width > now - (whole.delay or LONGEST_USUAL_RIDE)
+            recent = clock.time(positions) + clock.width > now - (whole.delay or SETTINGS.usual_ride_minutes)
             if told_late[recent].sum() > tapped[recent, :size].sum() / 2:
                 pending[recent, :size] = True
         silent = np.ones((clock.slots, size), bool)
@@ -128,8 +126,8 @@ class Timeline:
 
     def _placed(self, kind: str, day: int) -> tuple[pl.DataFrame, np.ndarray, np.ndarray] | None:
         """A day's rows in served slots, with each one's slot and its station or pair."""
-        table = self.store.tally(kind, self.clock.first_day + day)
-        if table is None:
+        table = self.tallies.of_day(kind, self.clock.first_day + day)
+        if table is None or table.is_empty():
             return None
         names = name_columns(table)
         # The store may know a station that this history lacks.
