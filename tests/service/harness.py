@@ -11,11 +11,14 @@ from datetime import datetime, timedelta
 from functools import cache
 
 import httpx
+import numpy as np
 import polars as pl
 from starlette.testclient import TestClient
 
+from paxcast.core.clock import moment
 from paxcast.service.app import make_app
-from paxcast.service.opening import Choices, open_live
+from paxcast.service.opening import open_live
+from paxcast.service.setup import Choices
 from paxcast.simulate import simulate_city
 
 LIVE = datetime(2025, 3, 11, 3)
@@ -56,6 +59,13 @@ def names():
     return sorted(history()["station"].cast(pl.String).unique())
 
 
+def seen(service, time, station):
+    """The counts that the models are given for a slot: entries and exits."""
+    counts = service.live.snapshot.past.counts
+    row = counts.at(counts.clock.position(np.array([moment(time)])))[0]
+    return row.reshape(2, -1)[:, counts.stations.index(station)]
+
+
 def as_csv(table):
     return table.write_csv(datetime_format="%F %T").encode()
 
@@ -63,9 +73,10 @@ def as_csv(table):
 class Calls:
     client: httpx.Client
 
-    def send(self, rows, status=200, **flags):
+    def send(self, rows, status=200, key=None, **flags):
         body = as_csv(rows) if isinstance(rows, pl.DataFrame) else rows
-        answer = self.client.post("/batches", content=body, params={"wait": True} | flags)
+        headers = {"Idempotency-Key": key} if key else {}
+        answer = self.client.post("/batches", content=body, params={"wait": True} | flags, headers=headers)
         assert answer.status_code == status, answer.text
         return answer.json()
 

@@ -2,6 +2,7 @@ import json
 import sqlite3
 import time
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -54,14 +55,15 @@ def test_trips_do_not_depend_on_which_batch_a_tap_is_in(rows):
         if one[0] == other[0] and one[3] and not other[3] and other[2] - one[2] <= 180:
             key = (at(6, one[2] // 15 * 15), one[1], other[1])
             expected[key] = expected.get(key, 0) + 1
-    cards, found = Cards("ABC", Rules(), with_od=True), dict.fromkeys(expected, 0)
+    cards, found = Cards(Rules(), with_od=True), dict.fromkeys(expected, 0)
     for batch in sorted({tap[4] for tap in rows}):
         own = [(c, s, at(6, minute), "entry" if enters else "exit") for c, s, minute, enters, b in rows if b == batch]
         frame = pl.DataFrame(own, ["card", "station", "time", "direction"], orient="row")
         (file,), _ = open_records(frame, None)
-        read = pl.concat(file.normalise(batch, pl.Series.hash) for batch in file.sheet.batches())
-        change = cards.change(cards.renamed(Records.of(read.with_columns(file=pl.lit(0, pl.UInt32)))))
-        cards.add(change.records)
+        read = pl.concat(file.normalise(batch, partial(hash_cards, b"key")) for batch in file.sheet.batches())
+        cards.hold(Records.of(read))
+        change = cards.change((), ())
+        cards.counted()
         for *key, trips in change.tallies["od"].iter_rows():
             found[tuple(key)] = found.get(tuple(key), 0) + trips
     assert {key: trips for key, trips in found.items() if trips} == expected
@@ -90,13 +92,13 @@ def test_a_trip_sent_under_way_and_again_when_it_ends_is_one_trip(start, ingeste
     assert service.counted("od").rows() == [(at(8), here, there, 1)]
 
 
-def test_sending_old_counts_again_does_not_undo_a_correction(start):
+def test_a_correction_of_one_direction_leaves_the_other_and_outlasts_a_retry(start):
     service, first = start(), counts(at(6), at(6, 15))
-    service.send(first)
+    service.send(first, key="1")
     service.send(first.head(1).with_columns(inflow=999).drop("outflow"))
     corrected = service.counted()
     assert corrected.filter(inflow=999)["outflow"].to_list() == [first["outflow"][0]]
-    assert service.send(first)["repeat"]
+    assert service.send(first, key="1")["repeat"]
     assert_frame_equal(service.counted(), corrected)
 
 
@@ -239,10 +241,10 @@ def test_a_full_disk_acknowledges_nothing_and_the_batch_can_be_sent_again(start)
     store = service.live.store
     store.rows(f"PRAGMA max_page_count = {store.rows('PRAGMA page_count')[0][0] + 2}")
     assert "Send it again" in service.send(morning, 503)["error"]
-    assert service.counted().is_empty()
+    assert service.counted().is_empty() and service.get("/health")["status"] == "degraded"
     store.rows("PRAGMA max_page_count = 1000000")
     assert service.send(morning)["accepted"] == len(morning.unique())
-    assert service.counted().rows() == plain_flows(morning)
+    assert service.counted().rows() == plain_flows(morning) and service.get("/health")["status"] == "ok"
 
 
 def test_the_store_is_in_wal_mode_and_a_later_schema_is_refused(start, tmp_path):
@@ -259,10 +261,11 @@ def test_cards_that_a_store_holds_under_the_hash_of_schema_1_find_their_exits_an
     service, (here, there) = start(ingested), names()[:2]
     entries = f"{TAPS}a,{here},2025-03-11 06:05:00,entry\nb,{here},2025-03-11 06:06:00,entry\n"
     service.send(entries.encode())
+    service.live.feed.count()
     store = service.live.feed.store
     ((data,),) = store.rows("SELECT data FROM records")
     hashes = pl.Series(["a", "b"]).hash(int.from_bytes(card_key()[:8]))
-    held = pl.read_ipc(data).sort("entry_time").drop("former_card").with_columns(card=hashes, fingerprint=hashes)
+    held = pl.read_ipc(data).sort("entry_time").with_columns(card=hashes, fingerprint=hashes)
     store.rows("UPDATE records SET data = ?", held.write_ipc(None).getvalue())
     store.put("key", format_1.key_check(card_key()))
     service = start(ingested)

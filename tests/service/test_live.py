@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from prometheus_client.parser import text_string_to_metric_families
-from service.harness import LIVE, InProcess, at, between, city, counts, eventually, history, names, taps
+from service.harness import LIVE, InProcess, at, between, city, counts, eventually, history, names, seen, taps
 
 import paxcast
 from paxcast.core.clock import moment
@@ -21,13 +21,6 @@ from paxcast.service.silence import silent_slots
 
 TOKEN = "a-token-for-the-tests"
 NUMBERS = ["mean", "median", "lower", "upper"]
-
-
-def seen(service, time, station):
-    """The counts that the models are given for a slot: entries and exits."""
-    counts = service.live.snapshot.past.counts
-    row = counts.at(counts.clock.position(np.array([moment(time)])))[0]
-    return row.reshape(2, -1)[:, counts.stations.index(station)]
 
 
 def busiest():
@@ -219,7 +212,7 @@ def test_the_webhook_gets_each_alert_once_even_if_it_fails_at_first(start):
         service = start(stations=small_capacities(), webhook=f"http://127.0.0.1:{mock.server_port}/alerts")
         service.live.start()
         eventually(lambda: len(received) >= 2)
-        service.send(counts(at(6), at(7)).filter(pl.col("station") != names()[0], pl.col("time") == at(6)))
+        service.send(counts(at(6), at(6, 30)).filter(pl.col("station") != names()[0]))
         eventually(lambda: any(alert["kind"] == "stale" for alert in received[-1]["alerts"]))
         raised = [alert["id"] for alert in service.get("/alerts", cleared=True)["alerts"]]
         mock.shutdown()
@@ -276,7 +269,7 @@ def test_a_failed_refresh_leaves_the_last_forecast_up_and_says_so(start, monkeyp
 
 def test_old_weeks_leave_memory_and_the_forecast_is_unchanged(start, monkeypatch):
     flows = paxcast.simulate.simulate_city(days=70, stations=12, daily_entries=300).flows
-    monkeypatch.setattr(timeline, "KEPT_COUNTS", 1)
+    monkeypatch.setattr(timeline, "SETTINGS", replace(timeline.SETTINGS, kept_station_counts=1))
     service = start(between(flows, None, LIVE), horizon=4)
     service.send(between(flows, LIVE, at(9, day=60)))
     assert len(service.live.timeline.whole.counts.values) <= 28 + 14

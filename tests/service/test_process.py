@@ -12,6 +12,7 @@ import httpx
 import numpy as np
 import polars as pl
 import pytest
+from records.feeds import counted_in_sql, cut, random_taps
 from service.harness import (
     LIVE,
     Process,
@@ -76,6 +77,29 @@ def test_twenty_kills_during_writes_lose_nothing_and_count_nothing_twice(history
     following.start().send(day)
     assert held(following) == plain_flows(day)
     assert cut_short >= 15
+
+
+def test_batches_split_shuffled_repeated_and_corrected_between_kills_equal_a_count_in_sql(ingested, tmp_path):
+    dice, stations = np.random.default_rng(0), names()[:4]
+    batches = cut(dice, random_taps(dice, stations, at(6), 12, rides=600), 12)
+    arguments = "serve", ingested, "--store", tmp_path / "store", "--model", "usual-day", "--no-refit"
+    sent, given = set(), {}
+    for _ in range(4):
+        with running(*arguments) as server:
+            for step, number in enumerate(dice.integers(0, len(batches), 8).tolist()):
+                # Counts by gate go to another station, where the last word on each is the truth.
+                gate, value = f"gate {dice.integers(3)}", int(dice.choice([100, 900]))
+                server.send(pl.DataFrame({"station": names()[5], "time": at(6), "gate": gate, "inflow": value}))
+                given[gate] = value
+                server.send(batches[number], key=f"batch {number}" if number % 2 else None, wait=False)
+                sent.add(number)
+                # The last batch is left uncounted for the kill.
+                if step < 7:
+                    flows, od = counted_in_sql(batches[number] for number in sent)
+                    counted = server.counted().fill_null(0).rows()
+                    assert counted == sorted([*flows, (at(6), names()[5], sum(given.values()), 0)])
+                    assert server.counted("od").rows() == od
+    assert len(sent) > 9
 
 
 def test_replay_plays_taps_from_where_the_service_is_and_again_changes_nothing(ingested, tmp_path):

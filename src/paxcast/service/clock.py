@@ -12,8 +12,8 @@ import numpy as np
 
 from paxcast.core.clock import DAY, ServiceClock, moment
 from paxcast.core.zones import zone_info
+from paxcast.data.later import LONGEST_GAP
 from paxcast.service.settings import SETTINGS
-from paxcast.storage.model_file import LONGEST_GAP
 
 
 @dataclass(frozen=True)

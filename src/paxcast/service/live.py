@@ -32,6 +32,9 @@ log = logging.getLogger("paxcast")
 
 
 class Live:
+    setup: Setup
+    models: dict[str, Fitted]
+
     def __init__(self, feed: Feed, sources: Sources, context: ContextSources, setup: Setup) -> None:
         self.feed, self.sources, self.context, self.store = feed, sources, context, feed.store
         self.choices = sources.choices
@@ -53,11 +56,12 @@ class Live:
     def _take_up(self, setup: Setup, restarted: bool) -> None:
         """Nothing of the service changes until the models are ready."""
         history, aliases = setup.history, setup.reader.aliases
+        self.feed.count()
         tallies = Tallies(self.store, history.clock.day_starts, aliases)
         if restarted:
             tallies.yield_to(history)
         timeline = Timeline(history, tallies, writes_zeros=setup.writes_zeros, flows_from_od=setup.flows_from_od)
-        pasts = _by_job(timeline.advance(self.feed.take_changes()[0], tallies.first_time()))
+        pasts = _by_job(timeline.advance(self.feed.now, tallies.first_time()))
         if restarted or history.counts.stations != self.setup.history.counts.stations:
             models = {job: self._model(setup, job, past, restarted) for job, past in pasts.items()}
             self._stop_refit()
@@ -161,7 +165,7 @@ class Live:
         if time.monotonic() > self._counted + SETTINGS.counting_seconds:
             self._counted = time.monotonic()
             self.feed.count()
-            self._tend_files()
+            self.tend_files()
         self._tend_refit()
         if time.time() > self._cleaned[0] + 60 or self.feed.now >= self._cleaned[1] + 60:
             self.feed.forget()
@@ -169,7 +173,7 @@ class Live:
         elif not self.store.scrubbed:
             self.store.scrub()
 
-    def _tend_files(self) -> None:
+    def tend_files(self) -> None:
         if changed := ", ".join(f"--{kind}" for kind in self.context.changed_files()):
             try:
                 log.info("%s", " ".join([f"Read {changed} again.", *self.change_context(lambda _: None)]))

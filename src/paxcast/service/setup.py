@@ -108,8 +108,7 @@ class Sources:
         from_od = history.counts.pairs and dataset.tables.flows is None
         notes = list(city.files.notes)
         if "adjust" in tables:
-            (files_ := replace(city.files, notes=[])).matched(tables["adjust"], "adjust", "station")
-            notes += files_.notes
+            replace(city.files, notes=notes).matched(tables["adjust"], "adjust", "station")
         return Setup(
             history,
             self._reader(history, city.files.aliases),

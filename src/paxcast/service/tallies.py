@@ -80,7 +80,7 @@ class Tallies:
             pl.col(name).is_not_null() & pl.col(name).ne_missing(pl.col(f"{name}_right")) for name in values
         )
         if rows["pass"].has_nulls() and zone:
-            # A stamp with no offset, in the hour that comes twice: the first count is of one pass, another of the other.
+            # A stamp with no offset, in the hour that comes twice: a different count is of the second pass.
             twice = to_utc(rows["time"], zone, "null").is_null()
             first = rows.with_columns(pl.lit(0, pl.Int8).alias("pass")).join(
                 known.with_columns(held=True), on=keys, how="left", maintain_order="left"
@@ -91,7 +91,7 @@ class Tallies:
         return rows.join(known, on=keys, how="left", maintain_order="left").filter(differs).select(rows.columns)
 
     def yield_to(self, history: Past) -> None:
-        """Where the history has changed or grown since the service last saw it, it wins over the counts given before."""
+        """Where the history has changed or grown since the last start, it wins over the counts given before."""
         counts = history.flows or history.counts
         positions = np.arange(min(int(history.clock.ended(history.cutoff)), len(counts.flat)))
         # Weights by series show a correction that leaves the total as it was, and ignore a station with no counts.
