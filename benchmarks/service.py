@@ -3,7 +3,7 @@
 python benchmarks/service.py taps        taps a second, each batch acknowledged on disk
 python benchmarks/service.py refresh     276 stations; with a data folder, Beijing's
 python benchmarks/service.py reads       20 clients, as slots close and during a refit
-python benchmarks/service.py memory      a month of taps, with OD and nightly refits
+python benchmarks/service.py memory      90 days of taps, with OD and nightly refits
 python benchmarks/service.py alerts DATA how often Hangzhou's alerts are right
 """
 
@@ -71,14 +71,24 @@ def tapping_city(folder, history_days, days, **size):
 
 def taps(folder, _):
     coming, flags = tapping_city(folder, 7, 1, stations=80, daily_entries=12_000)
-    runs = [("CSV", as_csv, 10_000, 900_000), ("JSON", as_json, 10_000, 500_000), ("CSV", as_csv, 1000, 50_000)]
-    with serving(folder / "history", folder, *flags, "--no-refit") as (client, _):
+    runs = [
+        ("CSV", as_csv, 10_000, 500_000),
+        ("JSON", as_json, 10_000, 300_000),
+        ("CSV", as_csv, 1000, 500_000),
+        ("JSON", as_json, 1000, 200_000),
+    ]
+    with serving(folder / "history", folder, *flags, "--no-refit") as (client, process):
         for name, encode, size, total in runs:
             bodies, coming = [encode(part) for part in coming.head(total).iter_slices(size)], coming.slice(total)
             before, started = client.get("/health").json()["refreshes"], time.perf_counter()
+            used = sum(process.cpu_times()[:2])
             sent = sum(post(client, body)["read"] for body in bodies)
-            rate, health = sent / (time.perf_counter() - started), client.get("/health").json()
-            print(f"{name}, batches of {size:,}: {rate:,.0f} taps a second over {sent:,}, ", end="")
+            health = client.get("/health").json()  # which counts the records that still wait
+            rate, cpu = sent / (time.perf_counter() - started), sum(process.cpu_times()[:2]) - used
+            print(
+                f"{name}, batches of {size:,}: {rate:,.0f} taps a second over {sent:,} ({sent / cpu:,.0f} a CPU second), ",
+                end="",
+            )
             print(f"with {health['refreshes'] - before} refreshes of {', '.join(health['forecasts'])}")
 
 
@@ -147,7 +157,7 @@ def reads(folder, data):
 
 
 def memory(folder, _):
-    coming, flags = tapping_city(folder, 14, 30, stations=30)
+    coming, flags = tapping_city(folder, 14, 90, stations=30)
     with serving(folder / "history", folder, *flags) as (client, process):
         days = coming.group_by((TIME - timedelta(hours=3)).dt.date(), maintain_order=True)
         for number, (_, day) in enumerate(days, 1):
@@ -155,7 +165,7 @@ def memory(folder, _):
                 post(client, as_csv(hour), wait=True)
                 for path in ("/page", "/forecasts/od", "/metrics"):
                     client.get(path).raise_for_status()
-            if number in (1, 2) or number % 5 == 0:
+            if number in (1, 2) or number % 10 == 0:
                 disk = sum(file.stat().st_size for file in (folder / "store").iterdir())
                 print(
                     f"day {number}: {process.memory_info().rss >> 20} MB in memory, {disk >> 20} MB on disk, ", end=""

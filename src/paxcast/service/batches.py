@@ -18,6 +18,7 @@ from paxcast.core.names import nearest_names, respelled
 from paxcast.core.past import Past
 from paxcast.core.tabulate import name_columns
 from paxcast.read import ReadOptions
+from paxcast.read.account import Account
 from paxcast.read.data import recognise
 from paxcast.read.layout import Layout
 from paxcast.read.records import NOT_AT_A_GATE, RecordFile
@@ -28,7 +29,7 @@ from paxcast.records.cleaning import excluded, judge
 from paxcast.records.key import hash_cards
 from paxcast.records.records import Records, united
 from paxcast.records.rules import Rules
-from paxcast.service.given import counts_by_part, faults, with_passes
+from paxcast.service.given import counts_by_part, faults, refuse_negative, with_passes
 from paxcast.service.tallies import VALUES
 
 MOST_BYTES = 16 << 20
@@ -46,6 +47,7 @@ class Batch:
     """records, flows or od."""
     rows: Any
     dropped: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     partly: np.ndarray | None = None
     """Records that are told as dropped, but stay: their readable end counts, and no trip is paired across them."""
 
@@ -171,8 +173,10 @@ class BatchReader:
         return np.array([self._places[name] for name in written], np.uint16)
 
     def _counts(self, sheet: Sheet, layout: Layout, reading: ReadOptions, strict: bool) -> Batch:
-        clock = self.past.clock
-        table = written = counts_by_part(sheet, layout, reading, self.names[1:])
+        if strict:
+            refuse_negative(sheet, layout, reading)
+        clock, account = self.past.clock, Account()
+        table = written = counts_by_part(sheet, layout, reading, self.names[1:], account)
         unknown, counts = np.zeros(len(table), bool), [name for name in VALUES if name in table.columns]
         for column in name_columns(written):
             names = tuple(written[column].unique())
@@ -194,7 +198,7 @@ class BatchReader:
                 if len(rows) == len(table):
                     place = f"row {rows[ROW][at] if ROW in rows.columns else at + 1}"
                 raise DataError(f"{_LABEL}, {place}, {cause.replace('TIME', str(table['time'][at]))}")
-        batch = Batch("od" if counts == ["trips"] else "flows", table)
+        batch = Batch("od" if counts == ["trips"] else "flows", table, notes=account.lines())
         batch.drop("unknown_station", unknown)
         batch.drop("duplicate", again[~unknown])
         return batch

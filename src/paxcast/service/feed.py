@@ -132,6 +132,9 @@ class Feed:
                 news = self.tallies.news(f"given {batch.kind}", rows, self.clock.timezone)
             progress = self._advanced(batch, check, sending.leap)
             receipt = {"kind": batch.kind, "read": read, "accepted": batch.accepted, "dropped": batch.dropped}
+            if progress.ahead is not None:
+                batch.notes.append("It is hours ahead of the clock, which follows only if the next batch is too.")
+            receipt |= {"notes": batch.notes} if batch.notes else {}
             # Rows that came too soon, or before their station was listed, may be sent again.
             whole = not batch.dropped.keys() & {"future", "unknown_station"}
             known = (identity, content, receipt) if whole and (named or batch.kind == "records") else None
