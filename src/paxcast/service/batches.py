@@ -29,7 +29,7 @@ from paxcast.records.cleaning import excluded, judge
 from paxcast.records.key import hash_cards
 from paxcast.records.records import Records, united
 from paxcast.records.rules import Rules
-from paxcast.service.given import counts_by_part, faults, refuse_negative, with_passes
+from paxcast.service.given import counts_by_part, faults, with_passes
 from paxcast.service.tallies import VALUES
 
 MOST_BYTES = 16 << 20
@@ -84,8 +84,10 @@ class BatchReader:
     shared_cards: frozenset[int] = frozenset()
     with_former_cards: bool = False
     """Whether the store still holds cards as schema 1 hashed them."""
-    _forms: dict[bytes, tuple[Text, Layout, ReadOptions]] = field(default_factory=dict, init=False)
-    """By header, the CSV records that have been recognised, which takes longer than reading a thousand rows."""
+    _recognised: dict[tuple[str, ...], tuple[Layout, ReadOptions]] = field(default_factory=dict, init=False)
+    """By their columns, the records that have been recognised, which takes longer than reading a thousand rows."""
+    _texts: dict[bytes, Text] = field(default_factory=dict, init=False)
+    """The same by their first line, for plain CSV."""
     _places: dict[str, int] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -94,40 +96,48 @@ class BatchReader:
 
     def read(self, body: bytes, strict: bool = True) -> Batch:
         """Unless `strict`, rows with no time or an unknown station are dropped, as ingest drops them."""
-        header, _, rest = body.partition(b"\n")
-        if header in self._forms and rest.strip() and _is_plain(rest):
-            text, layout, reading = self._forms[header]
-            rows = text.parse(rest, 2)
-            return self._records(RecordFile(Sheet(_LABEL, "", rows, partial(iter, [rows])), layout, reading), strict)
-        sheet, layout, reading = self._recognised(body)
+        try:
+            sheet, layout, reading = self._understood(body)
+        except DataError as error:
+            raise DataError(str(error).replace("The table", _LABEL)) from error
+        sheet = replace(sheet, label=_LABEL)
         if layout.job == "annual":
             raise DataError("The batch has yearly volumes. Send taps, trips, or counts by slot.")
-        if layout.job != "records":
-            return self._counts(sheet, layout, reading, strict)
-        batch = self._records(RecordFile(sheet, layout, reading), strict)
-        # Until the direction is found, other rows may show it in a column that these did not.
-        settled = tuple(sheet.columns) in self.layouts or layout.columns.keys() & {"direction", "origin"}
-        plain = sheet.has_header and not sheet.above and _is_plain(body)
-        if settled and plain and sheet.separator and len(self._forms) < _MOST_FORMS:
-            text = Text(partial(io.BytesIO, b""), _LABEL, None, sheet.separator, 1, sheet.columns)
-            self._forms[header] = text, layout, reading
-        return batch
+        if layout.job == "records":
+            return self._records(RecordFile(sheet, layout, reading), strict)
+        return self._counts(sheet, layout, reading, strict)
 
-    def _recognised(self, body: bytes) -> tuple[Sheet, Layout, ReadOptions]:
+    def _understood(self, body: bytes) -> tuple[Sheet, Layout, ReadOptions]:
+        header, _, rest = body.partition(b"\n")
+        if (text := self._texts.get(header)) and rest.strip() and _is_plain(rest):
+            rows = text.parse(rest, 2)
+            return Sheet(_LABEL, "", rows, partial(iter, [rows])), *self._recognised[tuple(text.names)]
         source = as_source(body)
         reading = self.reading if source is body else replace(self.reading, decimal="point")
-        try:
-            (sheet,) = open_sheets(source, reading)
-            if layout := self.layouts.get(tuple(sheet.columns)):
-                return replace(sheet, label=_LABEL), layout, reading
+        (sheet,) = open_sheets(source, reading)
+        if (columns := tuple(sheet.columns)) in self._recognised:
+            layout, reading = self._recognised[columns]
+        elif columns in self.layouts:
+            layout = self.layouts[columns]
+        else:
             # What the history's columns were called, and their codes, say nothing of a batch with other columns.
-            own = {plain: name for plain, name in reading.columns.items() if name in (*sheet.columns, "none")}
+            own = {plain: name for plain, name in reading.columns.items() if name in (*columns, "none")}
             if "direction" in reading.columns and "direction" not in own:
                 reading = replace(reading, entry_code=None, exit_code=None)
             ((sheet, layout),), reading, _ = recognise(source, replace(reading, columns=own))
-        except DataError as error:
-            raise DataError(str(error).replace("The table", _LABEL)) from error
-        return replace(sheet, label=_LABEL), layout, reading
+        # Until the card and the direction are found, other rows may show them in a column that these did not.
+        roles = layout.columns.keys()
+        settled = columns in self.layouts or ("card" in roles and roles & {"direction", "origin"})
+        if (
+            layout.job == "records"
+            and settled
+            and sheet.has_header
+            and len(self._recognised) + len(self._texts) < _MOST_FORMS
+        ):
+            self._recognised[columns] = layout, reading
+            if sheet.separator and not sheet.above and _is_plain(body):
+                self._texts[header] = Text(io.BytesIO, _LABEL, None, sheet.separator, 1, list(columns))
+        return sheet, layout, reading
 
     def _records(self, file: RecordFile, strict: bool) -> Batch:
         if self.past.clock.day_starts % self.past.clock.width:
@@ -173,8 +183,6 @@ class BatchReader:
         return np.array([self._places[name] for name in written], np.uint16)
 
     def _counts(self, sheet: Sheet, layout: Layout, reading: ReadOptions, strict: bool) -> Batch:
-        if strict:
-            refuse_negative(sheet, layout, reading)
         clock, account = self.past.clock, Account()
         table = written = counts_by_part(sheet, layout, reading, self.names[1:], account)
         unknown, counts = np.zeros(len(table), bool), [name for name in VALUES if name in table.columns]

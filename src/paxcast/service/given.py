@@ -17,19 +17,9 @@ from paxcast.read.cells import sheet_rows
 from paxcast.read.layout import Layout
 from paxcast.read.parts import without_part_totals
 from paxcast.read.sheets import Sheet
-from paxcast.read.values import refuse
 from paxcast.service.tallies import VALUES
 
 LARGEST_COUNT = 10_000_000
-
-
-def refuse_negative(sheet: Sheet, layout: Layout, reading: ReadOptions) -> None:
-    """In a file they are taken as unknown, but a sender can be told."""
-    rows = sheet.load()
-    for name in (name for names in layout.counts.values() for name in names):
-        written = rows[name].cast(pl.String)
-        if (negative := (written.str.contains(r"^-\d") & ~written.is_in(reading.missing_codes)).fill_null(False)).any():
-            refuse(sheet, rows, negative, name, "which is negative. Leave an unknown count blank.")
 
 
 def counts_by_part(
