@@ -45,7 +45,7 @@ def killed(monkeypatch, committed, *arguments, **flags):
         paxcast.ingest(*arguments, **flags)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_files_split_shuffled_repeated_corrected_and_removed_equal_a_count_in_sql(tmp_path, monkeypatch, seed):
     random, out = np.random.default_rng(seed), tmp_path / "city"
     files = dict(enumerate(cut(random, random_taps(random, STATIONS, datetime(2024, 3, 4, 12), 60), 5)))

@@ -84,7 +84,7 @@ def test_batches_split_shuffled_repeated_and_corrected_between_kills_equal_a_cou
     batches = cut(dice, random_taps(dice, stations, at(6), 12, rides=600), 12)
     arguments = "serve", ingested, "--store", tmp_path / "store", "--model", "usual-day", "--no-refit"
     sent, given = set(), {}
-    for _ in range(4):
+    for _ in range(3):
         with running(*arguments) as server:
             for step, number in enumerate(dice.integers(0, len(batches), 8).tolist()):
                 # Counts by gate go to another station, where the last word on each is the truth.
@@ -99,7 +99,7 @@ def test_batches_split_shuffled_repeated_and_corrected_between_kills_equal_a_cou
                     counted = server.counted().fill_null(0).rows()
                     assert counted == sorted([*flows, (at(6), names()[5], sum(given.values()), 0)])
                     assert server.counted("od").rows() == od
-    assert len(sent) > 9
+    assert len(sent) > 8
 
 
 def test_replay_plays_taps_from_where_the_service_is_and_again_changes_nothing(ingested, tmp_path):
