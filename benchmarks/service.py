@@ -85,10 +85,8 @@ def taps(folder, _):
             sent = sum(post(client, body)["read"] for body in bodies)
             health = client.get("/health").json()  # which counts the records that still wait
             rate, cpu = sent / (time.perf_counter() - started), sum(process.cpu_times()[:2]) - used
-            print(
-                f"{name}, batches of {size:,}: {rate:,.0f} taps a second over {sent:,} ({sent / cpu:,.0f} a CPU second), ",
-                end="",
-            )
+            print(f"{name}, batches of {size:,}: {rate:,.0f} taps a second over {sent:,}, ", end="")
+            print(f"{sent / cpu:,.0f} for each of the service's CPU seconds, ", end="")
             print(f"with {health['refreshes'] - before} refreshes of {', '.join(health['forecasts'])}")
 
 
