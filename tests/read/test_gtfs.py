@@ -177,3 +177,18 @@ def test_bengaluru_is_two_lines_that_cross_once(real_data):
         times, trips = (pl.read_csv(archive.read(f"{name}.txt")) for name in ("stop_times", "trips"))
     on_sunday = times.join(trips, on="trip_id").filter(service_id="sunday").height
     assert timetable.trains.filter(weekday=6)["trains"].sum() == pytest.approx(on_sunday, rel=0.002)
+
+
+def test_stops_of_one_name_close_together_are_one_station(feed):
+    stops = (
+        "stop_id,stop_name,stop_lat,stop_lon\nP1,Sé,1.5,2.5\nP2,SE,1.5002,2.5\n007,Park,1,2\n7,Park,3,4\nNA,End,5,6\n"
+    )
+    assert read_gtfs(feed(stops=stops)).stations["platform_ids"].to_list() == ["NA", "007", "7", "P1|P2"]
+
+
+def test_sao_paulo_is_one_network(real_data):
+    timetable = read_gtfs(real_data / "as_published/sao_paulo_gtfs.zip")
+    reached, pairs = {"Sé"}, [set(row[:2]) for row in timetable.links.rows()]
+    while more := {name for pair in pairs if pair & reached for name in pair} - reached:
+        reached |= more
+    assert reached == set(timetable.stations["station"]) and len(reached) > 160

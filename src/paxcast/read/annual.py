@@ -21,7 +21,7 @@ from paxcast.read.repeats import SPELLING, one_spelling
 from paxcast.read.roles import UNUSED, Role, is_counted, named_columns
 from paxcast.read.sheets import ROW, TITLED, Sheet
 from paxcast.read.sums import find_sums
-from paxcast.read.times import holds_years, years
+from paxcast.read.times import heading_years, holds_years, years
 from paxcast.read.titles import unit_of
 from paxcast.read.values import as_text, labelled, refuse, without_totals
 from paxcast.read.words import INDICATOR_WORDS, PASSENGER_WORDS, TOTAL, is_total, side_in, without_unit
@@ -96,7 +96,8 @@ def by_year(sheet: Sheet, reading: ReadOptions, roles: dict[str, Role] | None = 
         found["year"] = f"{TITLED}year"
     candidates = [found[plain] for plain in ("time", "date") if plain in found] or sheet.columns[:1]
     year = found.get("year") or next((name for name in candidates if holds_years(table[name])), None)
-    across = [name for name, at in zip(columns, years(pl.Series(columns, dtype=pl.String)), strict=True) if at]
+    dated = heading_years(columns) or dict(zip(columns, years(pl.Series(columns, dtype=pl.String)), strict=True))
+    across = [name for name, at in dated.items() if at]
     if year and len(across) > 1 and not holds_years(table[year]):  # `year` in the corner names the top row
         year = None
     if year is None and not across:
@@ -104,6 +105,12 @@ def by_year(sheet: Sheet, reading: ReadOptions, roles: dict[str, Role] | None = 
     labels: dict[str, str] = {plain: found[plain] for plain in ("scenario", "hub", "indicator") if plain in found}
     if year is None:
         figures = across
+        first = {dated[name]: name for name in sorted(across, key=len, reverse=True)}
+        if len(first) < len(across):
+            raise Question(
+                f"{sheet.label} has several columns for one year: {listed(across, 4)}.",
+                columns={"unused": "+".join([*unused, *(name for name in across if name not in first.values())])},
+            )
         others = [name for name in columns if name not in across and name not in labels.values()]
         worded = next((name for name in others if table[name].count() and not mostly_numbers(table[name])), None)
         if worded and not labels.keys() & {"hub", "indicator"}:
@@ -142,7 +149,7 @@ def by_year(sheet: Sheet, reading: ReadOptions, roles: dict[str, Role] | None = 
     table = table.select(*labels, *(pl.col(name).cast(pl.Float64) for name in figures))
     if year is None:
         table = table.unpivot(index=list(labels), variable_name="year", value_name="passengers")
-        table = table.with_columns(years(table["year"]))
+        table = table.with_columns(pl.col("year").replace_strict(dated, return_dtype=pl.Int64))
     if "indicator" in labels and table.width == len({*labels, "year"}) + 1:
         index = [name for name in table.columns[:-1] if name != "indicator"]
         table = table.drop_nulls("indicator").unique(maintain_order=True)
@@ -171,7 +178,9 @@ def _passengers(sheet: Sheet, table: pl.DataFrame, figures: list[str], reading: 
     )
     if given and (names := named_columns(given, figures)):
         return names[0]
-    figures = [name for name in figures if not words.SHARE.within(name) and not words.KIND_OF_DAY.within(name)]
+    figures = [name for name in figures if not words.SHARE.within(name) and bare(name) not in words.ID]
+    yearly = [name for name in figures if not words.KIND_OF_DAY.within(name)]
+    figures = yearly if any(map(is_counted, yearly)) or any(map(words.ENTRY.within, yearly)) else figures
     named = match(figures, ["passengers"], {}).get("passengers")
     named = named or next((name for name in figures if bare(name) in NAMES["inflow"] + NAMES["count"]), None)
     plain = [name for name in figures if not INDICATOR_WORDS.search(name)]
@@ -196,6 +205,8 @@ def _with_passengers(
     def in_passengers(name: str) -> pl.Series:
         if (unit := unit_of(sheet, name, reading)) != 1:
             account.say(f"the volumes are multiplied by {unit:,.0f} (--unit 1 if not)")
+        if words.KIND_OF_DAY.within(name):
+            account.say(f"{name} is a day's passengers, and so is the forecast")
         roles.update({name: Role("passengers", "its heading")} if name in roles else {})
         return table[name] if unit == 1 else (table[name] * unit).round(3)
 

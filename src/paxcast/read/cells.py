@@ -49,6 +49,8 @@ def sheet_rows(sheet: Sheet, layout: Layout, reading: ReadOptions, account: Acco
         tidy = _lengthen(sheet, layout, tidy, table, reading, account)
     elif "hour" in layout.time and _one_to_24(clock_seconds(table[layout.time["hour"]].unique()), reading, account):
         tidy = tidy.with_columns(pl.col("time") - timedelta(hours=1))
+    if account.whole:
+        tidy = tidy.with_columns(_from_first_days(tidy["time"], layout.time.get("time", ""), account))
     tidy = without_longer_periods(tidy, [name for name in VALUES if name in tidy.columns], account)
 
     if "count" not in tidy.columns or "direction" in tidy.columns:
@@ -183,16 +185,38 @@ def _with_other_labels(
     if not others or not has_repeats(keys):
         return tidy
     hourly = [name for name in others if layout.roles[name].why == "a time of day"]
-    if hourly and is_monthly(table, layout.time) and not reading.repeats:
-        split = listed([*hourly, *filter(words.CALENDAR.within, others)])
-        raise Question(
-            f"{sheet.label} has no dates: its rows are a month's counts by {split}, as for a typical day or a kind of "
-            "day. If they are totals and not averages, they can be added up by month.",
-            repeats="sum",
-        )
+    if hourly and is_monthly(table, layout.time):
+        _ask_about_months(sheet, [*hourly, *filter(words.CALENDAR.within, others)], reading)
     found = splitting_labels(sheet.label, keys, table[others], reading)
     layout.roles.update({name: Role("ticket", "its values tell repeated rows apart") for name in found})
     return tidy.with_columns(as_names(table[name]).alias(f"part {name}") for name in found)
+
+
+def _ask_about_months(sheet: Sheet, split: list[str], reading: ReadOptions) -> None:
+    if reading.repeats != "sum":
+        raise Question(
+            f"{sheet.label} has no dates: its counts are a month's, by {listed(split)}, as for a typical day or a kind "
+            "of day. If they are totals and not averages, they can be added up by month.",
+            repeats="sum",
+        )
+
+
+def _from_first_days(times: pl.Series, heading: str, account: Account) -> pl.Series:
+    """Months stamped with their last day, and weeks under a heading such as `Week ending`, start earlier."""
+    if times.is_empty() or not (words.END.within(heading) or times[0] == times[:1].dt.month_end().dt.truncate("1d")[0]):
+        return times
+    days = times.unique().sort()
+    if len(days) > 1 and days.equals(days.dt.month_end().dt.truncate("1d")):
+        account.say("each month is stamped with its first day")
+        return times.dt.month_start()
+    if (
+        len(days) > 1
+        and words.END.within(heading)
+        and (step := days.diff().mode().min()) in (timedelta(7), timedelta(28))
+    ):
+        account.say("each period is stamped with its first day")
+        return times - step + timedelta(1)
+    return times
 
 
 def _one_to_24(seconds: pl.Series, reading: ReadOptions, account: Account) -> bool:
@@ -235,6 +259,9 @@ def _lengthen(
             )
         return long.with_columns(time=days.gather(column) + pl.duration(seconds="seconds")).drop("seconds")
     long = long.drop("dated", "instant", "length", strict=False)
+    if layout.across == "hours" and is_monthly(table, layout.time):
+        _ask_about_months(sheet, ["hour"], reading)
+        return long
     if layout.across == "hours":
         seconds = heading_seconds(labels).cast(pl.Int64)
         seconds -= 3600 * _one_to_24(seconds, reading, account)

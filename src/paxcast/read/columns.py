@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import time
 from functools import cached_property
 
 import numpy as np
@@ -29,11 +30,12 @@ _DATE = (
 )
 _MONTH_OF_YEAR = (
     rf"^(?:{_YEAR} ?[-/年년m] ?(?:0?[1-9]|1[0-2])[月월]?|(?:0?[1-9]|1[0-2])[-/]{_YEAR}|{_YEAR}[- ]{_MONTH}|"
-    rf"{_MONTH}\.?[-/ ]*(?:de )?(?:{_YEAR}|\d\d))$"
+    rf"{_MONTH}\.?[-/ ]*(?:de )?(?:{_YEAR}|\d\d)|{_YEAR}(?:0[1-9]|1[0-2])|"
+    rf"{_YEAR}[- ]?q[1-4]|q[1-4][- ]?{_YEAR})$"
 )
 _CLOCK = (
     r"^(?:\(|(?:1899-12-3[01]|190[04]-01-0[12]) |[上下]午 ?)?"
-    r"\d\d?(?::\d\d|h\d\d| ?[ap]m$|[时時시点]|h$| ?[-~] ?\d\d?[时時시h])"
+    r"\d\d?(?::\d\d|h\d\d| ?[ap]m$|[时時시点]|h$|h? ?[-~] ?\d\d?[时時시h])"
 )
 _TIME_OF_DAY = r"[\dt ]0?[1-9]\d?:\d\d|:0?[1-9]|^\d{8}[t ]?\d*[1-9]|\d[时時시点]"
 
@@ -74,6 +76,26 @@ def profile(head: pl.DataFrame) -> list[Column]:
     head = head.head(max(SETTINGS.sample_cells // max(head.width, 1), 50))
     if not head.width or not head.height:
         return [Column(name, "empty", head[name], np.zeros(0), np.zeros(0)) for name in head.columns]
+    typed = {values.name: column for values in head.get_columns() if (column := _typed(values))}
+    rest = head.select(name for name in head.columns if name not in typed)
+    columns = typed | {column.name: column for column in (_written(rest) if rest.width else ())}
+    return [columns[name] for name in head.columns]
+
+
+def _typed(values: pl.Series) -> Column | None:
+    """A column whose type says what it is. Large whole numbers may be dates, such as 20240314."""
+    if values.dtype in (pl.Date, pl.Datetime) and values.count():
+        kind = "stamp" if values.dtype != pl.Date and (values.dt.time() != time(0)).any() else "date"
+        numbers = np.full(len(values), np.nan)
+    elif values.dtype.is_float() or (values.dtype.is_integer() and (values.cast(pl.Float64) < 190_000).all()):
+        numbers = values.cast(pl.Float64).to_numpy()
+        kind = "number" if np.isfinite(numbers).any() else "empty"
+    else:
+        return None
+    return Column(values.name, kind, values, numbers, values.rank("dense").fill_null(0).to_numpy())
+
+
+def _written(head: pl.DataFrame) -> list[Column]:
     texts = [_text(values) for values in head.get_columns()]
     written, position = factorise(pl.concat(texts, rechunk=True))
     codes = position.to_numpy().reshape(head.width, head.height)
@@ -84,12 +106,9 @@ def profile(head: pl.DataFrame) -> list[Column]:
     for values, text, own, counts in zip(head.get_columns(), texts, codes, tally, strict=True):
         # Midnight is often written as a bare date.
         counts[1:3] = (counts[1:3].sum(), 0) if counts[1] else counts[1:3]
-        # A count may look like a date by chance, and a station may be called 19.
+        # The commonest kind holds: a count may look like a date by chance, and a station may be called 19.
         kind = KINDS[1 + counts[1:].argmax()] if counts[1:].any() else "empty"
-        if values.dtype.is_float() and kind != "empty":
-            columns.append(Column(values.name, "number", values, values.cast(pl.Float64).to_numpy(), own))
-        else:
-            columns.append(Column(values.name, kind, text if kind == "empty" else values, numbers[own], own))
+        columns.append(Column(values.name, kind, text if kind == "empty" else values, numbers[own], own))
     return columns
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from paxcast.core.errors import DataError
+from paxcast.read.questions import Question
 from paxcast.read.settings import SETTINGS
 
 
@@ -20,13 +21,22 @@ def are_counters(table: pl.DataFrame, gate: list[str], side: str, by_gate: bool)
     if len(changes) < 3 or not (changes["change"] > 0).any():
         return False
     rises = (changes["change"] > 0).sum() / len(changes)
-    if rises >= 0.9 and len(changes) >= 100 and changes["time"].dt.date().n_unique() > 2:
+    weekly = changes.select(pl.col("time").unique().sort().diff().median() >= timedelta(days=7)).item()
+    if (by_gate or not weekly) and rises >= 0.9 and len(changes) >= 100 and changes["time"].dt.date().n_unique() > 2:
         return True
     # A few readings must also tower over their steps, and fall only to next to nothing.
     resets_only = ((change > 0) | (level < -change / 10)).all()
     towering = level.max() >= pl.max_horizontal(1000, 10 * change.filter(change > 0).median())
-    telling = by_gate or rises < 1 or len(changes) >= 8
-    return telling and rises >= 0.6 and changes.select(resets_only & towering).item()
+    if rises < 0.6 or not changes.select(resets_only & towering).item():
+        return False
+    if by_gate or rises < 1 or len(changes) < 8:
+        return by_gate or rises < 1
+    # Months of steady growth look the same.
+    raise Question(
+        "The figures only ever rise, like running counters, but are too few to be sure. Give --counters to use their "
+        "differences, or --no-counters if they are flows.",
+        counters=not weekly,
+    )
 
 
 def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> pl.DataFrame:
@@ -62,7 +72,9 @@ def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> 
     edges = readings.group_by(gate).agg(first=first, last=last)
     edges = edges.select(*gate, time=pl.datetime_ranges("first", "last", step), edge=True).explode("time")
     both = running.join(edges.drop_nulls("time"), on=[*gate, "time"], how="full", coalesce=True, nulls_equal=True)
-    at_edges = both.sort("time").with_columns(pl.col(list(totals)).interpolate_by("time").over(gate)).filter("edge")
+    at_edges = (
+        both.sort("time", *gate).with_columns(pl.col(list(totals)).interpolate_by("time").over(gate)).filter("edge")
+    )
     flows = (
         pl.when(-pl.col(f"doubt {side}").diff(-1) < 1e-9).then(-pl.col(side).round().diff(-1)).over(gate).alias(side)
         for side in sides

@@ -69,16 +69,11 @@ def _as_a_whole(table: pl.DataFrame, label: str, reading: ReadOptions, account: 
     at = table.columns.index("time")
     series, values = table.columns[:at], table.columns[at + 1 :]
     table = without_sums(table, series, values, account)
-    slots = table.group_by("time").agg(
-        pl.len().alias("rows"), pl.col(values).count().name.prefix("filled "), pl.col(values).max()
-    )
-    slots = slots.select(
-        "time", "rows", filled=pl.sum_horizontal("^filled .*$"), passengers=pl.max_horizontal(values).cast(pl.Float64)
-    )
-    kept = without_strays(table, slots, label, reading, account)
+    slots = table["time"].value_counts(name="rows")
+    kept = without_strays(table, slots, values, label, reading, account)
     times = slots["time"] if kept is table else kept["time"].unique()
-    table = to_one_width(kept, moments(times.dt.truncate("1m").unique().sort()), values, account)
-    return table.with_columns(narrow(table[name]) for name in values)
+    even = to_one_width(kept, moments(times.dt.truncate("1m").unique().sort()), values, account)
+    return even if even is kept else even.with_columns(narrow(even[name]) for name in values)
 
 
 def _uses(sheet: Sheet, layout: Layout) -> Iterator[ColumnUse]:

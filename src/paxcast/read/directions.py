@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _OPEN = ("label", "number", "ticket", UNUSED)
 
 
-def find_direction(sheet: Sheet, roles: Roles, reading: ReadOptions, needed: bool) -> None:
+def find_direction(sheet: Sheet, roles: Roles, reading: ReadOptions, needed: bool, taps: bool = False) -> None:
     """Give the role by the values, trying a likely heading first. It is `needed` where nothing else gives sides."""
     if roles.of("direction") or "direction" in roles.banned:
         return
@@ -48,7 +48,8 @@ def find_direction(sheet: Sheet, roles: Roles, reading: ReadOptions, needed: boo
     ):
         raise _codes_question(sheet, roles, roles.columns[named], reading)
     # Where nobody taps out, a column may only tell rail from bus.
-    found = found or next((name for name, said in words.items() if said & RAIL and said & (BUS | TOP_UP)), None)
+    if taps and not found:
+        found = next((name for name, said in words.items() if said & RAIL and said & (BUS | TOP_UP)), None)
     if found:
         roles[found] = Role("direction", "its values")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,6 +67,11 @@ class Figures:
         """The columns that each hold a station of their own. None, if together they are one station's count."""
         parts = [column for column in self.parts if not (given and is_total(column.name))]
         if not given:
+            # What the total leaves out is not passengers.
+            totalled = {name for total, names in self.sums.items() if _is_plain(total) for name in names}
+            sides = {side_in(total)[0] for total in self.sums if _is_plain(total)}
+            outside = [column for column in parts if side_in(column.name)[0] in sides and column.name not in totalled]
+            parts = [column for column in parts if not any(column is other and column.known.any() for other in outside)]
             plain = [column for column in parts if _is_plain(column.name) and len(column.name) > 1]
             # A station may be called Central or Victoria, but not Ridership.
             one_total = any(
@@ -95,9 +101,13 @@ class Figures:
             column.name for column in filled if 0 < column.known.max() <= min(150, large / SETTINGS.share_ratio * 1.5)
         ]
         counted = [column.name for column in filled if is_counted(column.name)]
+        years = {column.name: hit[1] for column in filled if (hit := re.search(r"\D (20\d\d)\)?$", column.name))}
         if small and not set(small) & set(counted):
             doubt = f"{listed(small)} may be percentages or codes, beside counts that are far larger."
             answer: dict[str, str] = {"unused": "+".join(small)}
+        elif len(set(years.values())) > 1:
+            doubt = "they seem to be the counts of different years."
+            answer = {"unused": "+".join(name for name, year in years.items() if year != max(years.values()))}
         elif 0 < len(counted) < len(filled):
             doubt = f"only {listed(counted)} is called a count."
             answer = {"unused": "+".join(column.name for column in filled if column.name not in counted)}
@@ -108,10 +118,11 @@ class Figures:
             )
         else:
             return
+        mostly = not small and not years and len(counted) >= len(filled) / 2
         raise Question(
-            f"{self.label} has numbers under {listed(column.name for column in filled)}, but {doubt} "
-            "If each is a station's count, give --across stations.",
-            columns=answer,
+            f"{self.label} has numbers under {listed(column.name for column in filled)}, but {doubt} If each is a "
+            "station's count, give --across stations. To leave some out, give --column unused=A+B.",
+            **({"across": "stations"} if mostly else {"columns": answer}),
         )
 
     def counted(self, od: bool) -> Counted:
@@ -122,7 +133,9 @@ class Figures:
         others = [column for column in self.columns if od or not side_of_heading(column.name)]
         # Beside `total_entries`, `bike_exits` are not the exits; beside `ridership`, `transfer_entries` are not all.
         whole = any(_is_plain(column.name) for column in others) and len(sided) < 2
-        sided = {side: columns for side, columns in sided.items() if side in plain or not (plain or whole)}
+        sizes = {side: sum(column.known.sum() for column in columns) for side, columns in sided.items()}
+        alike = len(sizes) == 2 and min(sizes.values()) > max(sizes.values()) / 3
+        sided = {side: columns for side, columns in sided.items() if side in plain or alike or not (plain or whole)}
         groups = sided or {"count": others}
         chosen = {use: names for use, columns in groups.items() if (names := self._one_count(use, columns))}
         self.explain([name for names in chosen.values() for name in names])

@@ -45,7 +45,7 @@ def name_the_stations(sheet: Sheet, roles: Roles, time: dict[str, str], wide: bo
     numbers = roles.of("number")
     if (
         wide
-        and len(numbers) > 2
+        and len(numbers) > SETTINGS.few_columns
         and not any(is_counted(column.name) or words.TICKET.within(column.name) for column in numbers)
     ):
         return

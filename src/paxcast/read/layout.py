@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-import polars as pl
-
 from paxcast.core.errors import DataError
 from paxcast.read import words
 from paxcast.read.across import across_time, is_matrix
@@ -19,7 +17,16 @@ from paxcast.read.options import Job, ReadOptions
 from paxcast.read.questions import Question
 from paxcast.read.roles import COUNTS, PARTS, TIMES, UNUSED, Role, Roles, assign_roles, is_counted
 from paxcast.read.sheets import TITLED, Sheet
-from paxcast.read.times import TIME_PARTS, holds_years, is_clock, lacks_year, moments, time_columns, years
+from paxcast.read.times import (
+    TIME_PARTS,
+    heading_years,
+    holds_years,
+    is_clock,
+    lacks_year,
+    moments,
+    time_columns,
+    years,
+)
 from paxcast.read.titles import titled_date, titled_side
 from paxcast.read.values import without_totals
 
@@ -116,7 +123,7 @@ def _is_annual(sheet: Sheet, roles: Roles) -> bool:
     dated = [found[part] for part in ("time", "date") if part in found]
     monthly = sum(bare(name) in words.MONTHS or bool(re.fullmatch(r"\d+[月월]", name)) for name in sheet.columns) > 2
     if "year" in found and not dated:
-        return not found.keys() & {"month", "day", "hour", "slot"} and not monthly
+        return not found.keys() & {"month", "week", "day", "hour", "slot"} and not monthly
     if found.keys() & {"entry_time", "exit_time", "card"} or monthly:
         return False
     timed = dated or [column.name for column in roles.of(*TIMES) if column.kind in DATED]
@@ -125,9 +132,7 @@ def _is_annual(sheet: Sheet, roles: Roles) -> bool:
         return not station and not any(years(sheet.head[name]).count() == 0 for name in timed)
     # Stations numbered 1901 and 1902 may run across a table of dates; `时间` may head the top row of a yearbook.
     undated = all(roles.columns[name].kind in ("text", "empty") for name in timed)
-    return undated and holds_years(
-        pl.Series([name for name in sheet.columns if re.search(r"\d{4}", name)], dtype=pl.String), 2
-    )
+    return undated and len(heading_years(sheet.columns)) >= 2
 
 
 def _are_records(sheet: Sheet, roles: Roles, time: dict[str, str], reading: ReadOptions) -> bool:
@@ -218,7 +223,7 @@ def _records(sheet: Sheet, roles: Roles, reading: ReadOptions) -> Layout:
     rest = [column.name for column in roles.of("number", "label")]
     roles.take("riders", (roles.columns[name] for name in match(rest, ["riders"], {}).values()), "its heading")
     trips = bool(roles.of("origin") and roles.of("destination"))
-    find_direction(sheet, roles, reading, not trips)
+    find_direction(sheet, roles, reading, not trips, taps=True)
     card_by_values(roles)
     if not roles.of("station", "origin", "destination"):
         _ask_for_the_station(sheet, roles)

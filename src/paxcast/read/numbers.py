@@ -95,7 +95,7 @@ def with_numbers(
             )
             parsed = parsed.fill_null(small)
         unread = parsed.is_null() & written.is_not_null()
-        wrong = unread & ~among(digits[name], _NO_COUNT if account else BLANK) & ~written.is_in(reading.missing_codes)
+        wrong = unread & ~among(digits[name], _NO_COUNT) & ~written.is_in(reading.missing_codes)
         if wrong.any() and not reading.skip_bad_rows:
             doubt = f"{where_is(sheet, table, wrong.gather(position), name)} which is not a number."
             codes = [*reading.missing_codes, *written.filter(wrong)]

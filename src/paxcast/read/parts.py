@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from paxcast.read.account import Account
-from paxcast.read.names import bare, listed
-from paxcast.read.repeats import SPELLING
+from paxcast.read.names import bare, listed, words_of
+from paxcast.read.repeats import SPELLING, has_repeats
 from paxcast.read.settings import SETTINGS
 from paxcast.read.sums import adds_up, called_total
 from paxcast.read.words import TOTAL
 
+_SAMPLED = 100_000
 _TIMES_COMPARED = 200
 _MOST_COMPARED = 3000
 
@@ -19,11 +20,18 @@ _MOST_COMPARED = 3000
 def series_that_sum(table: pl.DataFrame, column: str, values: list[str]) -> list[str]:
     """Labels whose rows are the sum of all the others': `ALL` if it is as large, and any other if it is exact."""
     size = pl.sum_horizontal(pl.col(values).cast(pl.Float64)).sum().alias("#size")
+    if len(table) > _SAMPLED:
+        # A sum of the others is half of all the passengers, which a sample shows at far less cost.
+        sample = (
+            table[np.sort(np.random.default_rng(0).integers(len(table), size=_SAMPLED // 4))].group_by(column).agg(size)
+        )
+        if 3 * sample["#size"].max() < sample["#size"].sum():  # type: ignore[operator]
+            return []
     sizes = table.group_by(column).agg(size).drop_nulls().sort("#size", descending=True)
     if not 2 <= len(sizes) <= _MOST_COMPARED:
         return []
     label, own, others = str(sizes[column][0]), sizes["#size"][0], sizes["#size"][1:].sum()
-    if bare(label) in TOTAL:
+    if bare(label) in TOTAL or "all" in words_of(label):
         return (
             [label] if abs(own - others) <= SETTINGS.sum_tolerance * own or (len(sizes) > 2 and own >= others) else []
         )
@@ -85,7 +93,9 @@ def summed_parts(
     counts = pl.col(values)
     known = (counts.null_count() == 0) if gates else (counts.count() > 0)
     table = table.with_columns(pl.col(name).cast(pl.Int64) for name in values if table.schema[name].is_integer())
-    summed = table.group_by(keys, maintain_order=True).agg(pl.when(known).then(counts.sum()))
+    summed = table.drop(parts)
+    if has_repeats(table.select(keys)):
+        summed = table.group_by(keys, maintain_order=True).agg(pl.when(known).then(counts.sum()))
     written = [part for part in parts if part not in (SPELLING, "instant")]
     if written:
         account.say(f"summed over {listed(part.removeprefix('part ') for part in written)}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from paxcast.core.errors import some_of
@@ -19,11 +20,20 @@ from paxcast.read.sums import called_total
 
 SPELLING = "part spelling"
 _MOST_NAMES = 20_000
+_ODD_MULTIPLIER = 6_364_136_223_846_793_005
 
 
 def has_repeats(keys: pl.DataFrame) -> bool:
     """Sorting hashes costs a fraction of grouping the rows. Two that collide only lead to a needless grouping."""
-    hashes = keys.select(pl.all().to_physical()).hash_rows().to_numpy(writable=True)
+    hashes = np.zeros(len(keys), np.int64)
+    for column in keys.get_columns():
+        codes = (
+            column.hash().reinterpret(signed=True)
+            if column.has_nulls() or column.dtype == pl.String
+            else column.to_physical()
+        )
+        hashes *= _ODD_MULTIPLIER
+        hashes += codes.to_numpy()
     hashes.sort()
     return bool((hashes[1:] == hashes[:-1]).any())
 

@@ -46,7 +46,12 @@ def named_columns(written: str, names: Sequence[str]) -> list[str]:
 
     if written in names or "+" not in written:
         return [found] if (found := one(written)) else []
-    several = [one(name.strip()) for name in written.split("+")]
+    # A heading may have a plus of its own, so take the longest that fits each time.
+    pieces, several = written.split("+"), []
+    while pieces:
+        size = next((size for size in range(min(len(pieces), 4), 1, -1) if "+".join(pieces[:size]) in names), 1)
+        several.append(one("+".join(pieces[:size]).strip()))
+        del pieces[:size]
     return [name for name in several if name] if all(several) else [found] if (found := one(written)) else []
 
 
@@ -131,6 +136,9 @@ def _dates(roles: Roles) -> None:
 
     usable = [column for column in roles.free(*DATED) if not _BOOKKEEPING.within(column.name)]
     usable = [column for column in usable if not (len(column.known) and is_counted(column.name))]
+    # The day on which the file was made is a date too, but the same in every row.
+    most = max((column.distinct for column in (*usable, *roles.of(*TIMES)) if column.kind in DATED), default=0)
+    usable = [column for column in usable if column.distinct > 1 or most == 1]
     held = min((DATED.index(column.kind) for column in roles.of(*TIMES) if column.kind in DATED), default=len(DATED))
     spelt_out = {"year", "month", "day"} <= roles.found().keys()
     finer = [
@@ -204,6 +212,12 @@ def _hours(roles: Roles) -> None:
     def numbering(*sizes: int) -> Callable[[Column], bool]:
         return lambda column: column.known.min() >= 0 and column.known.max() + (column.known.min() == 0) in sizes
 
+    if roles.of("year") and not roles.of("month", "date", "time"):
+        roles.take("week", called(words.WEEK, lambda column: column.between(1, 53)), "its heading")
+        quarters = (
+            column for column in roles.free("text") if all(re.fullmatch("[QqT][1-4]", each) for each in column.labels)
+        )
+        roles.take("month", quarters, "its values are quarters")
     dates = [column for column in roles.of("date", "time") if column.kind == "date"]
     for hour in roles.of("hour"):
         if hour.whole and roles[hour.name].why != "--column":
@@ -237,7 +251,10 @@ def _other_numbers(roles: Roles) -> None:
     numbers = roles.free("number")
     varied = any(column.distinct >= SETTINGS.sum_evidence for column in numbers)
     large = max((np.median(column.known) for column in numbers), default=0)
-    whole = any(column.whole and column.known.max() > 1 for column in numbers)
+    whole = (
+        sum(column.whole and column.known.max() > 1 for column in numbers)
+        > (len(numbers) > SETTINGS.few_columns) * len(numbers) / 2
+    )
     for column in numbers:
         role = _by_heading(column)
         # A heading that is a number or an hour is data itself, so its column holds counts however they look.
@@ -246,6 +263,14 @@ def _other_numbers(roles: Roles) -> None:
             role = _by_values(column, len(numbers) <= SETTINGS.few_columns, varied, whole, large)
         if role:
             roles[column.name] = role
+    numbers = roles.free("number")
+    derived = [column for column in numbers if words.DERIVED.within(column.name)]
+    if len(derived) < len(numbers) and (
+        len(numbers) <= SETTINGS.few_columns or all(is_counted(column.name) for column in derived)
+    ):
+        roles.update(
+            {column.name: Role(UNUSED, "an average, a forecast or another period's figure") for column in derived}
+        )
 
 
 def _by_heading(column: Column) -> Role | None:
@@ -299,7 +324,7 @@ def _by_values(column: Column, few: bool, varied: bool, whole: bool, large: floa
         return None
     if (np.diff(known) == 1).all() and known[0] <= 1:
         return Role(UNUSED, "it numbers the rows")
-    if not few:
+    if not few and large < 100:
         return None
     if (
         column.between(-180, 180)
@@ -309,16 +334,16 @@ def _by_values(column: Column, few: bool, varied: bool, whole: bool, large: floa
         return Role("place", "a coordinate")
     if varied and large > 10 and set(known) == {0, 1}:
         return Role("label", "a flag")
-    if varied and column.distinct == 1 and known[0]:
+    if few and varied and column.distinct == 1 and known[0]:
         return Role("label", "it never changes")
-    if whole and not column.whole and np.abs(known).max() < max(large, 2):
+    if whole and not column.whole and np.abs(known).max() < (max(large, 2) if few else large / 20):
         return Role(UNUSED, "fractions, where passengers are whole")
     return None
 
 
 def _keys(roles: Roles) -> None:
     """Where rows repeat a time and all their labels, numbers that tell them apart are hours or ids."""
-    times, numbers = roles.of(*TIMES, "slot", "subslot"), roles.free("number")
+    times, numbers = roles.of(*TIMES, "week", "slot", "subslot"), roles.free("number")
     unknown = [column for column in numbers if column.whole and not is_counted(column.name)]
     if not times or not unknown or not 1 < len(numbers) <= SETTINGS.few_columns:
         return

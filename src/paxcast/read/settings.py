@@ -44,7 +44,7 @@ class ReadSettings:
     unfilled_days: int = 5
     """This many days of nothing but zeros at the end may be a template. So may two, if they end a month."""
     wrong_year_days: int = 300
-    """Up to three full days this long after the rest may have the wrong year."""
+    """Up to three full days this far from the rest may have the wrong year."""
     platform_metres: float = 300
     """GTFS stops of one name and no parent, this close, are one station. São Paulo's are up to 255 m apart."""
     walk_metres: float = 400

@@ -114,7 +114,7 @@ class Sheet:
         return pl.concat(parts)
 
     def _tidied(self, table: pl.DataFrame) -> pl.DataFrame:
-        table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        table = table.with_columns(map(_trimmed, table.select(pl.col(pl.String)).get_columns()))
         if EXTRA in table.columns:
             if len(long := table.drop_nulls(EXTRA)):
                 if self.skipped is None:
@@ -126,6 +126,8 @@ class Sheet:
                 self.skipped.append(self.skipped.pop() + len(long) if self.skipped else len(long))
             table = table.filter(pl.col(EXTRA).is_null()).drop(EXTRA)
         cells = [table[name] for name in self.columns]
+        if sum(not cell.has_nulls() for cell in cells) > 1 and not (cells[-1] == cells[-1].name).any():
+            return table
         filled = pl.sum_horizontal(cell.is_not_null() for cell in cells)
         header_again = pl.all_horizontal(
             cells[-1].eq_missing(cells[-1].name),
@@ -133,6 +135,11 @@ class Sheet:
         )
         footnote = (filled == 1) & cells[0].str.contains(_PROSE).fill_null(False) & (len(cells) > 1)
         return table.filter(filled > 0, ~header_again, ~footnote)
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars()
+    return cells.replace("", None) if cells.str.len_bytes().min() == 0 else cells
 
 
 def _compact(table: pl.DataFrame) -> pl.DataFrame:

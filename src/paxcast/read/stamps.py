@@ -13,7 +13,7 @@ from paxcast.core.zones import to_local, zone_names
 from paxcast.read.options import ReadOptions
 from paxcast.read.questions import Question
 from paxcast.read.values import as_text, factorise
-from paxcast.read.words import MONTHS
+from paxcast.read.words import MONTHS, QUARTERS
 
 MOMENT = pl.Datetime("us")
 
@@ -132,7 +132,10 @@ def after(day: pl.Expr, seconds: pl.Expr) -> pl.Expr:
 def _spelt_out(text: pl.Series, reading: ReadOptions, label: str) -> pl.DataFrame:
     """Any spelling. Each distinct stamp is split once, and each distinct date read once."""
     distinct, position = factorise(text)
-    tidy = tidied(distinct)
+    tidy = tidied(distinct).str.replace(r"^(q[1-4])[- ]?(\d{4})$|^(\d{4})[- ]?(q[1-4])$", "$2$3-$1$4")
+    tidy = tidy.str.replace_many(
+        {f"-{quarter}": f"-{month:02}" for quarter, month in QUARTERS.items() if "q" in quarter}
+    )
     for packed, spread in (
         (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)(z?)$", "$1 $2:$3:$4$5"),
         (r"^((?:19|20)\d{6})[t ]?(\d\d)(\d\d)$", "$1 $2:$3"),
@@ -235,7 +238,7 @@ def clock_seconds(values: pl.Series) -> pl.Series:
     # A workbook keeps 24:33 as 00:33 on the day after its day zero.
     overflow = text.str.contains("^(?:1900-01-01|1904-01-02) ").cast(pl.Int64) * 86_400
     text = text.str.replace(f"^(?:{_DAY_ZERO}) ", "").str.replace(
-        r"(?:\s*(?:-|~|–|—|to|至| a |bis).*|h|hrs?|uhr|台)$", ""
+        r"(?:h?\s*(?:-|~|–|—|to|至| a |bis).*|h|hrs?|uhr|台)$", ""
     )
     text = text.str.strip_chars(": ")
     if text.str.contains(r"^\d{3,6}$").any():

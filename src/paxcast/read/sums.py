@@ -66,5 +66,7 @@ def adds_up(total: np.ndarray, parts: np.ndarray, named: bool) -> bool:
     if named:
         return True
     largest = parts[parts.sum(1).argmax()]
-    unrounded = np.abs(largest - total * largest.sum() / total.sum()) > (1 if whole else slack)
+    unrounded = np.abs(largest - total * largest.sum() / total.sum()) > np.maximum(
+        whole, SETTINGS.sum_tolerance / 2 * largest
+    )
     return len(np.unique(largest[unrounded])) >= SETTINGS.sum_evidence

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -12,11 +13,11 @@ from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import Sheet
 from paxcast.read.stamps import EITHER_ORDER, MOMENT, after, clock_seconds, date_order, stamps, tidied
 from paxcast.read.values import among, as_text, factorise, refuse
-from paxcast.read.words import BLANK, MONTHS
+from paxcast.read.words import BLANK, MONTHS, QUARTERS
 
 __all__ = ["MOMENT", "TIME_PARTS", "moments", "settle_dates", "strict_moments", "time_columns"]
 
-TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "day", "slot", "subslot")
+TIME_PARTS = ("time", "date", "hour", "minute", "year", "month", "week", "day", "slot", "subslot")
 
 
 def settle_dates(reading: ReadOptions, sheets: Sequence[tuple[Sheet, Iterable[str]]]) -> ReadOptions:
@@ -45,7 +46,7 @@ def is_clock(values: pl.Series) -> bool:
     if values.dtype in (pl.Date, pl.Datetime) or not len(values):
         return False
     dated = values.dtype != pl.Time and values.dtype != pl.Duration and values.cast(pl.String).str.contains(
-        r"^\s*(?:\d{1,2}[-/.]\w+[-/.]\d|19[1-9]|20\d\d[-/.年]|\d{7})"
+        r"^\s*(?:\d{1,2}[-/.]\w+[-/.]\d|19[1-9]\d[-/.年]|20\d\d[-/.年]|\d{7})"
     ).any()  # fmt: skip
     return not dated and clock_seconds(values).count() > len(values) / 2
 
@@ -64,7 +65,7 @@ def month_numbers(values: pl.Series) -> pl.Series:
     written, position = factorise(values)
     text = tidied(written.cast(pl.String)).str.strip_chars("-.")
     numbers = text.cast(pl.Int64, strict=False).fill_null(
-        text.replace_strict(MONTHS, default=None, return_dtype=pl.Int64)
+        text.replace_strict(MONTHS | QUARTERS, default=None, return_dtype=pl.Int64)
     )
     return numbers.set(~numbers.is_between(1, 12), None).gather(position)
 
@@ -73,7 +74,7 @@ def is_monthly(table: pl.DataFrame, parts: Mapping[str, str]) -> bool:
     """Whether these columns give only a month."""
     whole = parts.get("time") or parts.get("date")
     if whole is None:
-        return "day" not in parts
+        return not parts.keys() & {"day", "week"}
     text = tidied(table[whole].drop_nulls().head(20).cast(pl.String))
     return (
         len(text) > 0
@@ -96,12 +97,16 @@ def time_columns(head: pl.DataFrame, found: Mapping[str, str], across: str | Non
     clock = {part: parts[part] for part in ("hour", "minute", "slot", "subslot") if part in parts}
     if "hour" in clock and not is_clock(head[clock["hour"]]):
         clock = {}
+    if "hour" in clock:
+        clock.pop("slot", None)
     if "year" in parts and "date" in parts and lacks_year(head[parts["date"]]):
         return {"year": parts["year"], "date": parts["date"]} | clock
     if "year" in parts and not {"time", "date"} & parts.keys():
         if "month" in parts and month_numbers(head[parts["month"]]).count():
             day = {"day": parts["day"]} | clock if "day" in parts and mostly_numbers(head[parts["day"]]) else {}
             return {"year": parts["year"], "month": parts["month"]} | day
+        if "week" in parts:
+            return {"year": parts["year"], "week": parts["week"]}
         if across == "months":
             return {"year": parts["year"]}
     whole = next(
@@ -148,6 +153,8 @@ def moments(table: pl.DataFrame, parts: Mapping[str, str], reading: ReadOptions,
             .gather(position)
             .alias("time")
         )
+    if "week" in parts:  # ISO weeks: the first holds 4 January
+        days = (days + timedelta(3)).dt.truncate("1w") + (_whole(table[parts["week"]]) - 1) * timedelta(7)
     if "slot" in parts:
         seconds = _numbered(table[parts["slot"]], 86_400)
     elif "hour" in parts:
@@ -197,6 +204,19 @@ def unreadable_time(
     order = f" with --dates {reading.dates}" if reading.dates else ""
     column = next(parts[part] for part in ("time", "date", "day", "month", "year") if part in parts)
     return column, f"which is not a date{order}. Write it like 2024-03-31 08:15."
+
+
+def heading_years(names: Sequence[str]) -> dict[str, int]:
+    """The columns that are each a year: `1988`, or failing those, `Passengers 1988` and `Apr 1988 to Mar 1989`."""
+    headings = pl.Series(names, dtype=pl.String)
+    found = years(headings)
+    if not holds_years(headings.filter(headings.str.contains(r"\d{4}")), 2):
+        within = headings.str.extract(r"(?:^|[^\d-])((?:19|20)\d\d)(?:\D|$)").cast(pl.Int64)
+        stems = headings.filter(within.is_not_null()).str.replace_all(r"(?:19|20)\d\d(?:[/-]\d\d\b)?", "")
+        # Twelve stems, each with the same few years, are months.
+        yearly = within.drop_nulls().n_unique() >= max(2, stems.n_unique()) and stems.n_unique() <= 3
+        found = within if yearly and not stems.str.contains(r"\d|^\W*\w{3}\W*$|^$").any() else found.clear(len(found))
+    return {name: year for name, year in zip(names, found, strict=True) if year}
 
 
 def holds_years(values: pl.Series, least: int = 1) -> bool:

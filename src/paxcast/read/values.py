@@ -91,6 +91,9 @@ def _among(distinct: pl.Series, words: frozenset[str]) -> pl.Series:
 
 _SURE_TOTALS = frozenset(word for word in TOTAL if len(word) > 4 or not word.isascii())
 _SUBTOTALS = "|".join(rf"^{word}\b|\b{word}\W*$" if word.isascii() else f"{word}$" for word in SUBTOTAL)
+_SUBTOTALS += (
+    r"|\ball[ _](?:stations|stops|lines|routes|modes|services|regions|operators)\b|^tod[ao]s [la]|^tou(?:s|tes) les "
+)
 
 
 def without_totals(table: pl.DataFrame, columns: Iterable[str], weak: bool = False) -> pl.DataFrame:

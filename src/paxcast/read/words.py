@@ -9,13 +9,14 @@ from paxcast.read.names import NAMES, Words, bare, unaccented, words_of
 
 ENTRY = Words.of(
     "in entry entries enter entered entrance inflow inbound tap_in tap_on touch_in touch_on check_in swipe_in gate_in "
-    "board boarding boardings transfer_entrance metro_entry i 进 入 进站 入站 进闸 地铁入站 地铁进站 进站量 进站客流 "
+    "ons ins board boarding boardings transfer_entrance metro_entry i "
+    "进 入 进站 入站 进闸 地铁入站 地铁进站 进站量 进站客流 "
     "entrada entradas ingreso ingresos subida subidas ascensos embarque embarques entree entrees entrants montee "
     "montees ingressi saliti einstieg einstiege einsteiger instappers 승차 乗車 入場 進站 上车"
 )
 EXIT = Words.of(
     "out exit exits exited outflow outbound egress tap_out tap_off touch_out touch_off check_out swipe_out gate_out "
-    "alight alighting alightings transfer_exit metro_exit o 出 出站 出闸 地铁出站 出站量 出站客流 "
+    "offs outs alight alighting alightings transfer_exit metro_exit o 出 出站 出闸 地铁出站 出站量 出站客流 "
     "salida salidas egreso egresos bajada bajadas descensos saida saidas desembarque desembarques sortie sorties "
     "sortants descente descentes uscite discesi ausstieg ausstiege aussteiger uitstappers 하차 降車 出場 下车"
 )
@@ -61,7 +62,7 @@ TICKET = Words.of(
 CARD = Words.of("card smartcard token user tarjeta cartao carte karte 卡号 卡 カード 카드")
 ID = Words.of(
     "id ids code codes no num number nr key index idx seq serial row rank nlc zip codigo cod numero nummer objectid "
-    "编号 编码 序号 代码 卡号 編號 番号 コード 번호 코드 연번 순번"
+    "順位 排名 순위 编号 编码 序号 代码 卡号 編號 番号 コード 번호 코드 연번 순번"
 )
 NAME = Words.of("name label nombre nome nom libelle 名称 名稱 이름")
 PLACE = Words.of(
@@ -92,6 +93,11 @@ MEASURE = Words.of(
     "capacity speed duration delay population temperatura lluvia chuva pluie temperatur niederschlag regen "
     "气温 温度 降水 降雨 里程 기온 강수량 気温",
 )
+DERIVED = Words.of(
+    "average avg mean median moving rolling ma trend forecast predicted prediction budget target baseline ytd mtd "
+    "previous prior last promedio prevision moyenne durchschnitt prognose 日均 平均 预测 去年 평균 前年"
+)
+"""Figures worked out from counts, or set beside them."""
 VERSION = Words.of(
     "actual forecast predicted estimate estimated budget plan planned target provisional preliminary final revised "
     "raw adjusted baseline average mean median min max revenue percent growth abs version scenario measure metric "
@@ -99,6 +105,7 @@ VERSION = Words.of(
 )
 """Rows that differ in one of these are other accounts of the same passengers, or not passengers at all."""
 HOUR = Words.of("hour hours hr time hora horario heure stunde uhrzeit ora uur hodina 小时 时段 時段 時間 시간")
+WEEK = Words.of("week wk semana semaine woche kw 周 週")
 MINUTE = Words.of("minute minutes min minuto quarter 分钟")
 SLOT = Words.of("slot timeslot interval period bin 时段")
 
@@ -121,10 +128,14 @@ _MONTHS = (
     "december diciembre dezembro decembre dicembre dezember dic dez",
 )
 MONTHS = {name: number for number, names in enumerate(_MONTHS, 1) for name in (names[:3], *names.split())}
+QUARTERS = {f"{letter}{number}": 3 * number - 2 for letter in "qt" for number in range(1, 5)}
+"""Each with its first month."""
 
 _UNITS = {
     1e8: r"亿人|億人",
+    1e7: r"\bcrores?\b",
     1e6: r"\bmillions?\b|\bmillones\b|\bmilhoes\b|\bmillionen\b|\bmio\b|[(\[](?:m|mn|mln)[)\]]|百万|百萬|백만",
+    1e5: r"\blakhs?\b",
     1e4: r"[万萬]人|[(\[][万萬][)\]]|만 ?명",
     1e3: r"\bthousands?\b|(?<![\d,.])'?000s\b|'000\b|[(\[](?:k|000|mil|x ?1[,.]?000)[)\]]|\bin 1[,. ]?000\b|"
     r"\ben miles\b|\bmiles de\b|\bmilhares\b|\bmilliers\b|\btausend\b|\btsd\b|千人|천 ?명",
@@ -147,6 +158,7 @@ def _pattern(words: Words) -> re.Pattern[str]:
     """One of the words, set off by a space, a mark or a change of case."""
     longest = sorted((word for word in words if len(word) > 1), key=len, reverse=True)
     latin, other = ("|".join(word for word in longest if word.isascii() == plain) for plain in (True, False))
+    latin = re.sub("(tap|touch)(on|off)", r"\1[ _-]?\2", latin)
     hump = "(?<=[a-z])(?=[A-Z])"
     return re.compile(rf"(?:(?<![A-Za-z])|{hump})(?i:{latin})(?:(?![A-Za-z])|{hump}|(?<=[A-Z])(?=[a-z]$))|{other}")
 
@@ -169,7 +181,7 @@ def side_in(label: str) -> tuple[str | None, str]:
 
 
 _GENERAL = Words.of(
-    COUNT, TOTAL, "number no of de do da tap taps gate gated station estimated m k million thousands 総 총 总 数 수"
+    COUNT, TOTAL, "number no of in de do da tap taps gate gated station estimated m k million thousands 総 총 总 数 수"
 )
 
 
@@ -179,8 +191,13 @@ def qualifier(heading: str) -> str:
     return " ".join(word for word in rest.split() if word not in _GENERAL and word != "n")
 
 
+_PERIOD_TOTALS = {f"{period}total" for period in ("day", "week", "weekly", "month", "monthly", "year", "annual")}
+
+
 def is_total(heading: str) -> bool:
     """`Total`, `pax_TOTAL` and `total_in` are the total of everything. `Total QR` is not."""
-    return bare(heading) in TOTAL or (
-        not qualifier(heading) and (SUBTOTAL.within(heading) or "all" in words_of(heading))
+    return (
+        bare(heading) in TOTAL
+        or bare(heading) in _PERIOD_TOTALS
+        or (not qualifier(heading) and (SUBTOTAL.within(heading) or "all" in words_of(heading)))
     )
