@@ -42,6 +42,7 @@ def spoiled():
     for where, factor in [
         ((STATION == "A") & (pl.col("time") == at(2, 9)), 5000),
         ((STATION == "B") & on(15), 30),
+        ((STATION == "D") & pl.col("time").is_between(at(8), at(12)), 20),
         (on(17), 0),
         ((STATION == "C") & on(21) & HOUR.is_between(10, 12), 0),
         ((STATION == "D") & on(23), 0.4),
@@ -56,6 +57,7 @@ def test_each_kind_of_accident_is_told_apart(spoiled):
     found = result.details["screen"].group_by("station", "kind").agg(pl.min("start")).sort("start")
     assert found.rows() == [
         ("A", "glitch", at(2, 9)),
+        ("D", "one-off day", at(8, 6)),
         ("B", "one-off day", at(15, 6)),
         (None, "shutdown", at(17, 6)),
         ("C", "outage", at(21, 10)),
@@ -72,6 +74,13 @@ def test_each_kind_of_accident_is_told_apart(spoiled):
 def test_a_clean_history_is_left_whole():
     past = past_of(flows(35, minutes=15))
     assert screened(past).counts.values is past.counts.values
+
+
+def test_counts_that_are_corrected_in_place_are_screened_again():
+    past = past_of(flows(14))
+    assert not np.isnan(screened(past).counts.values).any()
+    past.counts.values[9, 3, 0] = 1e6
+    assert np.argwhere(np.isnan(screened(past).counts.values)).tolist() == [[9, 3, 0]]
 
 
 def test_a_listed_crowd_is_no_accident():
@@ -97,7 +106,7 @@ def test_many_cutoffs_at_once_equal_one_at_a_time(spoiled, job):
         trips = spoiled.select("time", origin="station", trips="inflow")
         spoiled = trips.join(pl.DataFrame({"destination": list("ABCDE")}), how="cross")
     past = past_of(spoiled)
-    days = np.array([2, 3, 15, 16, 17, 18, 21, 28, 29, 34])
+    days = np.array([2, 3, 10, 11, 12, 13, 15, 16, 17, 18, 21, 28, 29, 34])
     cutoffs = past.clock.time((days[:, None] * past.clock.slots + [0, 4, 6, 16]).ravel())
     steps, model = steps_from(past.clock, cutoffs, 2), CalibratedModel.fit("echo", past.until(cutoffs[0]), 2, Echo())
     assert 3 < len(causal_batches(screened(past), steps)) < len(cutoffs) / 2

@@ -110,6 +110,14 @@ def test_an_accident_does_not_come_again(model, where, factor):
     assert entries(result, station="A", column="upper") < 1.4 * WORKDAY
 
 
+@pytest.mark.parametrize("model", ["usual-day", "last-week"])
+def test_a_festival_of_several_days_does_not_come_again(model):
+    table = scaled(flows(28), (STATION == "A") & TIME.is_between(at(21), at(25)), 30)
+    result = paxcast.forecast(table, "5d", model=model)
+    assert entries(result, station="A") == pytest.approx(5 * WORKDAY, rel=0.03)
+    assert result.details["screen"].select("kind", "slots").rows() == [("one-off day", 4 * 17)]
+
+
 def test_a_shutdown_last_week_does_not_widen_tomorrow():
     plain, result = (
         paxcast.forecast(scaled(flows(22), on(16) | on(17), factor), model="usual-day") for factor in (1, 0.001)

@@ -33,7 +33,7 @@ def odd_days(past: Past, steps: Steps) -> tuple[list[str], dict[str, pl.DataFram
     notes = [*_silent(history, steps), *_set_aside(history, tables["screen"]), *_last_year(expectations, steps)]
     if (closures := _closures(history, steps)) is not None:
         tables["closures"] = closures
-        notes += _diverted(closures)
+        notes += _diverted(closures, len(past.counts.stations))
     resumed = {
         history.counts.stations[station]
         for _, stations in expectations.reopenings.recent(history.days)
@@ -87,9 +87,9 @@ def _set_aside(history: History, table: pl.DataFrame) -> list[str]:
         (pl.col("passengers") - pl.col("usual_passengers")).abs(), descending=True, maintain_order=True
     )
     day = (pl.col("start") - pl.duration(minutes=history.clock.day_starts)).dt.date()
-    said = pl.format("{} at {} on {}", "kind", pl.col("station").fill_null("all stations"), day).unique(
-        maintain_order=True
-    )
+    side = pl.format(" ({})", "direction").fill_null("")
+    said = pl.format("{} at {}{} on {}", "kind", pl.col("station").fill_null("all stations"), side, day)
+    said = said.unique(maintain_order=True)
     last_day = (pl.col("kind") == "odd day") & (day >= history.clock.date(history.days - 1))
     sentences = {
         "Set aside from the last four weeks: {}. The `screen` table lists all.": pl.col("treatment") == "set aside",
@@ -121,7 +121,7 @@ def _closures(history: History, steps: Steps) -> pl.DataFrame | None:
         day = int(history.clock.day_of(moment(start)))
         diversion = Diversion.of(past, day)
         shares = diversion.shares(learned)
-        source, to = np.nonzero((shares > 0) | ~np.isnan(diversion.given) & (diversion.split > 0))
+        source, to = np.nonzero((shares > 0) & (diversion.share_closed.min(0) < 1))
         ways = pl.DataFrame(
             {
                 "station": names.filter(diversion.closed).gather(source),
@@ -141,7 +141,7 @@ def _source(learned: float) -> str:
     return "assumed" if learned == CLOSURES.diverted else "learned"
 
 
-def _diverted(closures: pl.DataFrame) -> list[str]:
+def _diverted(closures: pl.DataFrame, stations: int) -> list[str]:
     by_closure = closures.group_by("station", "start", maintain_order=True).agg(
         pl.sum("share"), pl.col("divert_to").drop_nulls(), pl.first("source")
     )
@@ -151,8 +151,11 @@ def _diverted(closures: pl.DataFrame) -> list[str]:
         if to
     ]
     nowhere = by_closure.filter(pl.col("source").is_null())["station"].unique(maintain_order=True).to_list()
-    notes = [f"Riders of closed stations: {some_of(moved, 3)}. The `closures` table lists all."] * bool(moved)
+    notes = [
+        f"Riders of closed stations: {some_of(moved, 3)}. The `closures` table lists all. "
+        "A model that takes no context only widens its intervals for them."
+    ] * bool(moved)
     return notes + [
-        f"No open station is known near {some_of(nowhere)}, so no riders are diverted. "
-        "Give --links, places in --stations, or divert_to in --closures."
-    ] * bool(nowhere)
+        f"No riders of {some_of(nowhere)} are diverted. To move some, give --links, lat and lon in --stations, "
+        "or an open station as divert_to in --closures."
+    ] * (0 < len(nowhere) < stations)

@@ -10,6 +10,7 @@ from paxcast.core.past import Past
 from paxcast.core.steps import Steps, sample_steps
 from paxcast.models.screen import screen_of
 from paxcast.models.screen.events import crowded, event_spans
+from paxcast.models.screen.settings import SETTINGS as SCREEN
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,12 @@ def validation_counts(past: Past, steps: Steps) -> np.ndarray:
     screen = screen_of(past.by_station())
     days = steps.day.clip(max=screen.days)
     disrupted = 2 * (screen.shut | (screen.doubtful != 0)).sum(1) > (~screen.absent).sum(1)
-    return np.where(disrupted[days, None], np.float32(np.nan), past.counts.at(steps.target))
+    apart = disrupted[days, None]
+    if not past.counts.pairs:
+        apart = apart | (
+            (screen.doubtful[days] > 0) & (screen.counted_totals[days] > SCREEN.spike * screen.typical[days])
+        )
+    return np.where(apart, np.float32(np.nan), past.counts.at(steps.target))
 
 
 def validation_steps(past: Past, max_steps: int) -> Steps:

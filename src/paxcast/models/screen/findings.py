@@ -30,32 +30,26 @@ def findings(screen: Screen) -> pl.DataFrame:
     """
     counts, clock = screen.counts, screen.clock
     served = np.flatnonzero(screen.served.ravel()[: screen.known])
-    day = served // clock.slots
     started = np.logical_or.accumulate(screen.by_station(screen.counted_totals > 0).any(1))
-    watched = started[day] & ~counts.closed_stations(served)
-
-    def of_cells(*cells: np.ndarray) -> np.ndarray:
-        flags = np.zeros((screen.known, counts.series), bool)
-        flags.put(np.concatenate(cells), True)
-        return flags[served] & ~(screen.shut | screen.one_off)[day]
-
-    shift = _lasting(screen, screen.doubtful > 0) | _lasting(screen, screen.doubtful < 0)
-    blank = screen.in_all_directions(np.isnan(counts.flat[: screen.known]))[served]
-    flags = {
-        "glitch": of_cells(screen.glitches, screen.spikes),
-        "one-off day": (screen.one_off & ~shift)[day],
-        "shutdown": screen.shut[day],
-        "outage": of_cells(screen.outages),
-        "no counts": counts.by_series(blank),
-        "odd day": ((screen.doubtful != 0) & ~shift & ~np.isnan(screen.totals))[day],
-        "lasting shift": shift[day],
-    }
-    runs = _Runs(screen, served, watched)
-    table = pl.concat(
-        runs.of(screen.by_station(own)).with_columns(kind=pl.lit(kind), treatment=pl.lit(TREATMENTS[kind]))
-        for kind, own in flags.items()
-        if own.any() or kind == "glitch"
-    ).sort("last", "usual_passengers", descending=True, maintain_order=True)
+    watched = started[served // clock.slots] & ~counts.closed_stations(served)
+    slots = _by_slot(screen, _flagged(screen, served, watched), served, watched)
+    run = pl.any_horizontal(pl.col("row").diff() != 1, pl.col("kind", "station", "side").diff() != 0).fill_null(True)
+    table = (
+        slots.sort("kind", "station", "side", "row")
+        .group_by(run.cum_sum().alias("run"), maintain_order=True)
+        .agg(
+            pl.first("kind", "station", "side"),
+            pl.sum("passengers", "usual_passengers"),
+            pl.col("own").any(),
+            first=pl.min("row"),
+            last=pl.max("row"),
+        )
+        # A station's run is listed only if it goes beyond the network's.
+        .filter("own")
+        .sort("last", "usual_passengers", descending=True, maintain_order=True)
+    )
+    kinds = (pl.Series(list(names)).gather(table["kind"]) for names in (TREATMENTS, TREATMENTS.values()))
+    table = table.with_columns(kind=next(kinds), treatment=next(kinds))
     first, last = (clock.time(served[table[end].to_numpy()]) for end in ("first", "last"))
     return table.select(
         pl.Series("station", [*counts.stations, None], pl.String).gather(table["station"]),
@@ -79,54 +73,59 @@ def _lasting(screen: Screen, flags: np.ndarray) -> np.ndarray:
     return lasting
 
 
-class _Runs:
-    """Of flags by served slot, direction and station. A station or side of -1 is all of them."""
+def _flagged(screen: Screen, served: np.ndarray, watched: np.ndarray) -> list[np.ndarray]:
+    """The cells of each kind, in the order of `TREATMENTS`."""
+    slots, width, size = screen.clock.slots, screen.counts.series, len(screen.counts.stations)
 
-    def __init__(self, screen: Screen, served: np.ndarray, watched: np.ndarray) -> None:
-        self.screen, self.served, self.watched = screen, served, watched
-        hours = zeroed(screen.counts.values[screen.counted[-7:]]).sum((0, 2))
-        self.share_of_day = divide(hours, hours.sum(), 0)
+    def of_days(flags: np.ndarray) -> np.ndarray:
+        day, series = np.divmod(np.flatnonzero(flags), width)
+        return (((day * slots)[:, None] + np.arange(slots)) * width + series[:, None]).ravel()
 
-    def of(self, flags: np.ndarray) -> pl.DataFrame:
-        flags = flags & self.watched[:, None]
-        sides, size = flags.shape[1:]
-        anywhere = flags.any(1)
-        many = anywhere.sum(1)
-        shared = (many > 1) & (many >= _EVERYWHERE * self.watched.sum(1))
-        whole = flags.all(1)
-        parts = [(-1, whole), *((side, flags[:, side] & ~whole) for side in range(sides if sides > 1 else 0))]
-        tables = [self._network(flags & shared[:, None, None])]
-        for side, own in parts:
-            row, station = np.divmod(np.flatnonzero(own), size)
-            cells = self._cells(row, station, range(sides) if side < 0 else [side]).with_columns(own=~shared[row])
-            # A station's run is listed only if it goes beyond the network's.
-            tables.append(_joined(cells.sort("station", "row"), side))
-        return pl.concat(tables)
+    def of_slots(cells: np.ndarray) -> np.ndarray:
+        return cells[~(screen.shut | screen.one_off)[cells // (slots * width), cells % width]]
 
-    def _network(self, flags: np.ndarray) -> pl.DataFrame:
-        sides = np.flatnonzero(flags.any((0, 2))).tolist()
-        row, station = np.divmod(np.flatnonzero(flags.any(1)), flags.shape[2])
-        cells = self._cells(row, station, sides or [0]).group_by("row").sum().sort("row")
-        side = sides[0] if len(sides) == 1 < flags.shape[1] else -1
-        return _joined(cells.with_columns(station=pl.lit(-1, pl.Int64), own=True), side)
-
-    def _cells(self, row: np.ndarray, station: np.ndarray, sides: range | list[int]) -> pl.DataFrame:
-        screen = self.screen
-        day, slot = np.divmod(self.served[row], screen.clock.slots)
-        series = np.array(sides)[:, None] * len(screen.counts.stations) + station
-        seen = screen.counts.values[day, slot, series].mean(0, dtype=float)
-        usual = screen.typical[day, series].mean(0, dtype=float) * self.share_of_day[slot]
-        return pl.DataFrame({"row": row, "station": station, "passengers": zeroed(seen), "usual": zeroed(usual)})
+    shift = _lasting(screen, (screen.doubtful > 0) & ~screen.festivals) | _lasting(screen, screen.doubtful < 0)
+    blank = screen.in_all_directions(np.isnan(screen.counts.flat[: screen.known]))[served] & watched
+    row, station = np.divmod(np.flatnonzero(blank), size)
+    return [
+        of_slots(np.append(screen.glitches, screen.spikes)),
+        of_days(screen.one_off & ~shift),
+        of_days(screen.shut),
+        of_slots(screen.outages),
+        ((served[row] * width + station)[:, None] + np.arange(0, width, size)).ravel(),
+        of_days((screen.doubtful != 0) & ~shift & ~np.isnan(screen.totals)),
+        of_days(shift),
+    ]
 
 
-def _joined(cells: pl.DataFrame, side: int) -> pl.DataFrame:
-    run = ((pl.col("row").diff() != 1) | (pl.col("station").diff() != 0)).fill_null(True).cum_sum().alias("run")
-    runs = cells.group_by(run, maintain_order=True).agg(
-        pl.first("station"),
-        pl.sum("passengers"),
-        pl.col("own").any(),
-        usual_passengers=pl.sum("usual"),
-        first=pl.min("row"),
-        last=pl.max("row"),
+def _by_slot(screen: Screen, flagged: list[np.ndarray], served: np.ndarray, watched: np.ndarray) -> pl.DataFrame:
+    """Findings by served slot (`row`) and station. A station or side of -1 is all of them."""
+    counts = screen.counts
+    position, series = np.divmod(np.concatenate(flagged), counts.series)
+    (day, slot), (side, station) = np.divmod(position, screen.clock.slots), np.divmod(series, len(counts.stations))
+    row = np.searchsorted(served, position).clip(max=len(served) - 1)
+    hours = zeroed(counts.values[screen.counted[-7:]]).sum((0, 2))
+    cells = {
+        "kind": np.repeat(np.arange(len(flagged)), [len(own) for own in flagged]),
+        "row": row,
+        "station": station,
+        "side": side,
+        "passengers": zeroed(counts.flat[position, series]).astype(float),
+        "usual_passengers": zeroed(screen.typical[day, series] * divide(hours, hours.sum(), 0)[slot]).astype(float),
+        "watched": watched.sum(1)[row],
+    }
+    riders, sides = pl.col("passengers", "usual_passengers"), pl.col("side")
+    stations = (
+        pl.DataFrame(cells)
+        .filter((served[row] == position) & watched[row, station])
+        .group_by("kind", "row", "station")
+        .agg(
+            pl.when(pl.len() < len(counts.directions)).then(sides.first()).otherwise(-1),
+            riders.mean(),
+            pl.first("watched"),
+        )
+        .with_columns(own=pl.len().over("kind", "row") < (_EVERYWHERE * pl.col("watched")).clip(2))
     )
-    return runs.filter("own").drop("run", "own").with_columns(side=pl.lit(side))
+    network = stations.filter(~pl.col("own")).group_by("kind", "row")
+    everywhere = network.agg(pl.when(sides.min() == sides.max()).then(sides.min()).otherwise(-1), riders.sum())
+    return pl.concat([stations, everywhere.with_columns(station=-1, own=True)], how="diagonal_relaxed")

@@ -40,11 +40,10 @@ def running_median(values: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, 
     return np.take_along_axis(medians, place[before], 0), place[before]
 
 
-def has_only_test_taps(totals: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Such days stay out of the running median, which so remembers a station's level through any closure."""
+def running_level(totals: np.ndarray) -> np.ndarray:
+    """Row k is the geometric mean of the days with passengers among the first k, which no accident moves far."""
     used = totals > 0
     sums = np.zeros((2, len(totals) + 1, totals.shape[1]), np.float32)
     np.cumsum(np.log(np.where(used, totals, 1)), 0, out=sums[0, 1:])
     np.cumsum(used, 0, out=sums[1, 1:])
-    level = np.exp(divide(sums[0], sums[1], 0))[before[:-1]]
-    return totals < np.minimum(SETTINGS.test_taps * level, 2 * SETTINGS.least_passengers)
+    return np.exp(divide(sums[0], sums[1], 0))

@@ -1,11 +1,13 @@
 """Which slots and days of a history are accidents.
 
 A day is judged against earlier days, and a slot of the unfinished day against earlier days and slots, so no verdict is
-ever taken back. The exception is the first week, whose days are judged against each other.
+ever taken back. Two things are judged in hindsight: the first week, whose days are judged against each other, and a run
+of huge days, which is a festival if it ends within a week.
 """
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +17,7 @@ from paxcast.core.context import Context
 from paxcast.core.counts import Counts
 from paxcast.models.arrays import divide, filled, zeroed
 from paxcast.models.screen.events import crowded, event_spans, on_event_days
-from paxcast.models.screen.references import has_only_test_taps, rows_before, running_median, running_record
+from paxcast.models.screen.references import rows_before, running_level, running_median, running_record
 from paxcast.models.screen.settings import SETTINGS
 
 _CELLS_AT_ONCE = 2_000_000
@@ -25,12 +27,11 @@ class Screen:
     """Arrays are by day and series, with a last row for the unfinished day. Cells are indices into the flat counts."""
 
     def __init__(self, counts: Counts, context: Context, first_days: int = SETTINGS.first_days) -> None:
-        """With no `first_days`, the first week too is judged only against what came before."""
+        """Of the whole days. With no `first_days`, nothing is judged in hindsight."""
         self.counts, self.clock = counts, counts.clock
-        self.known = int(self.clock.ended(counts.end))
-        self.days = self.known // self.clock.slots
+        self.days = int(self.clock.ended(counts.end)) // self.clock.slots
         """How many are whole."""
-        self._values = counts.flat[: self.known]
+        self.known = self.days * self.clock.slots
         calendar, epoch = context.calendar, self.clock.first_day + np.arange(self.days + 1)
         self.holiday = calendar.is_holiday(epoch)
         self.kinds = np.where(self.holiday, SUNDAY, calendar.kinds[calendar.weekday(epoch)])
@@ -44,24 +45,48 @@ class Screen:
         self.counted = np.flatnonzero(~self.absent[:-1].all(1))
         self._before = rows_before(len(self.counted), first_days)[np.searchsorted(self.counted, np.arange(len(epoch)))]
         self.first_week_end = int(self.counted[first_days - 1]) + 1 if 0 < first_days <= len(self.counted) else None
-        self.glitches = self._find_glitches(peaks)
+        busiest, _ = running_median(np.fmax.reduce(peaks[self.counted], 1)[:, None], self._before)
+        most = SETTINGS.most_per_hour * min(self.clock.width / 60, 3)
+        self._glitch_limit = np.maximum(SETTINGS.impossible * busiest, most)
+        self.glitches = self._find_glitches(peaks, 0)
         self._take_out(self.glitches, self.counted_totals, peaks)
-        self.typical, like_days, drift = self._typical_totals()
-        """The median total of the last five like days on which the series was open."""
-        # Days off show a shift weeks after workdays do, so either level is normal for them.
-        self._low, self._high = np.minimum(drift, 1) * self.typical, np.maximum(drift, 1) * self.typical
-        self.shut = (self.counted_totals < SETTINGS.shut * self._low) & (self._low > SETTINGS.least_passengers)
+        like_days = self._set_typical_days(self.counted_totals)
         record = running_record(self.counted_totals[self.counted], self._before)
         # A series that has just opened, or opened again, has no record yet.
         judged = (like_days >= 2) & (record > self.typical / 2) & ~self.listed[:, None]
-        self.spikes, self._sustained = self._find_spikes(peaks, judged)
-        self.outages = self._find_outages()
+        self._spike_limit = np.full_like(peaks, np.inf)
+        if not self.clock.daily:
+            limit = SETTINGS.spike * running_record(peaks[self.counted], self._before) + SETTINGS.least_passengers
+            self._spike_limit[judged] = limit[judged]
+        self.spikes, self._sustained = self._find_spikes(peaks, 0)
+        self.outages = self._find_outages(0)
         self.totals = self.counted_totals.copy()
         """NaN for a day that is set aside."""
         self._take_out(self.spikes, self.totals)
         self.one_off = self._find_one_offs(record) & judged & ~self.event_day
+        self.festivals, self.undecided = np.zeros_like(self.one_off), np.empty(0, int)
+        """The days of such runs, and those on which one had not yet been seen to end."""
+        if first_days and self._find_festivals():
+            self.one_off |= self.festivals & ~self.event_day & ~self.listed[:, None]
+            self._set_typical_days(np.where(self.festivals, np.nan, self.counted_totals))
         self._take_out(np.append(self.spikes, self.outages), self.totals)
         self.totals[self.shut | self.one_off] = np.nan
+
+    def with_today(self, counts: Counts) -> Screen:
+        """For counts that have the same whole days, and the slots of an unfinished one."""
+        screen = copy(self)
+        screen.counts, screen.known = counts, int(self.clock.ended(counts.end))
+        if screen.known > self.known:
+            peaks = np.fmax.reduce(screen._values[self.known :], 0, keepdims=True, initial=np.nan)
+            screen.glitches = np.append(self.glitches, screen._find_glitches(peaks, self.days))
+            spikes, sustained = screen._find_spikes(peaks, self.days)
+            screen.spikes, screen._sustained = np.append(self.spikes, spikes), np.append(self._sustained, sustained)
+            screen.outages = np.append(self.outages, screen._find_outages(self.days))
+        return screen
+
+    @property
+    def _values(self) -> np.ndarray:
+        return self.counts.flat[: self.known]
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -145,7 +170,6 @@ class Screen:
         for first in range(0, whole, block):
             days = slice(first, min(first + block, whole))
             totals[days], peaks[days] = self._summary(self.counts.values[days], days)
-        peaks[-1] = np.fmax.reduce(self._values[self.days * self.clock.slots :], 0, initial=np.nan)
         return totals, peaks, np.isnan(peaks)
 
     def _take_out(self, cells: np.ndarray, totals: np.ndarray, peaks: np.ndarray | None = None) -> None:
@@ -158,48 +182,74 @@ class Screen:
             if peaks is not None:
                 peaks[days] = their_peaks
 
-    def _slots_of(self, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The cells of the flagged days and series, by flag and slot, their counts, and each flag's flat index."""
-        day, series = np.nonzero(flags)
+    def _slots_of(self, flags: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """For flags of the days from `first` on: their cells and counts by flag and slot, and their days and series."""
+        day, series = np.divmod(np.flatnonzero(flags) + first * self.counts.series, self.counts.series)
         cells = (day[:, None] * self.clock.slots + np.arange(self.clock.slots)) * self.counts.series + series[:, None]
         values = self._values.take(cells, mode="clip")
-        return cells, np.where(cells < self._values.size, values, np.nan), day * self.counts.series + series
+        return cells, np.where(cells < self._values.size, values, np.nan), (day, series)
 
-    def _find_glitches(self, peaks: np.ndarray) -> np.ndarray:
-        busiest, _ = running_median(np.fmax.reduce(peaks[self.counted], 1)[:, None], self._before)
-        limit = np.maximum(SETTINGS.impossible * busiest, SETTINGS.most_per_hour * min(self.clock.width / 60, 3))
-        cells, values, flag = self._slots_of(peaks > limit)
-        return cells[values > limit[flag // self.counts.series]]
+    def _find_glitches(self, peaks: np.ndarray, first: int) -> np.ndarray:
+        cells, values, (day, _) = self._slots_of(peaks > self._glitch_limit[first:], first)
+        return cells[values > self._glitch_limit[day]]
 
-    def _typical_totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """With how many like days stand behind each and, for days off, the workdays' growth in the last three weeks."""
-        typical, like_days = np.full_like(self.counted_totals, np.nan), np.zeros(self.absent.shape, np.int32)
+    def _set_typical_days(self, counted_totals: np.ndarray) -> np.ndarray:
+        """Find the typical days, and by them the shut ones. Returns how many like days stand behind each."""
+        self.typical, level = np.full((2, *counted_totals.shape), np.nan, np.float32)
+        """The median total of the last five like days on which the series was open."""
+        like_days = np.zeros(self.absent.shape, np.int32)
         for kind in np.unique(self.kinds):
-            days = np.flatnonzero(self.kinds == kind)
-            rows = self._plain_rows(kind)
-            totals = np.where(self.event_day[self.counted[rows]], np.nan, self.counted_totals[self.counted[rows]])
-            before = np.searchsorted(rows, self._before[np.append(self.counted[rows], self.days)])
-            totals[has_only_test_taps(totals, before)] = np.nan
-            typical[days], like_days[days] = running_median(totals, np.searchsorted(rows, self._before[days]))
-        drift, off, work = (
-            np.ones_like(typical),
-            np.flatnonzero(self.kinds != WORKDAY),
-            np.flatnonzero(self.kinds == WORKDAY),
-        )
+            days, rows = np.flatnonzero(self.kinds == kind), self._plain_rows(kind)
+            plain, before = self.counted[rows], np.searchsorted(rows, self._before)
+            totals = np.where(self.event_day[plain], np.nan, counted_totals[plain])
+            level[days] = running_level(totals)[before[days]]
+            # Days of test taps stay out of the median, which so remembers a station's level through any closure.
+            totals[totals < self._test_taps(level[plain])] = np.nan
+            self.typical[days], like_days[days] = running_median(totals, before[days])
+        # Days off show a shift weeks after workdays do, so either level is normal for them.
+        off, work = np.flatnonzero(self.kinds != WORKDAY), np.flatnonzero(self.kinds == WORKDAY)
+        self._low, self._high = self.typical.copy(), self.typical.copy()
         if len(off := off[off > work.min(initial=self.days)]):
             now, then = (work[(np.searchsorted(work, days) - 1).clip(0)] for days in (off, off - 21))
-            drift[off] = filled(divide(typical[now], typical[then]), 1)
-        return typical, like_days, drift
+            growth = filled(divide(self.typical[now], self.typical[then]), 1)
+            self._low[off] *= np.minimum(growth, 1)
+            self._high[off] *= np.maximum(growth, 1)
+        # The end of a surge is no shutdown.
+        low = self.counted_totals < SETTINGS.shut * np.minimum(self._low, level)
+        self.shut = low & (self._low > SETTINGS.least_passengers)
+        return like_days
+
+    @staticmethod
+    def _test_taps(level: np.ndarray) -> np.ndarray:
+        return np.minimum(SETTINGS.test_taps * level, 2 * SETTINGS.least_passengers)
+
+    def _find_festivals(self) -> bool:
+        """Runs that began as one-off days, broke the record so that later days passed, and ended within a week."""
+        row, series = np.nonzero(self.one_off[self.counted])
+        rows = row[:, None] + np.arange(SETTINGS.festival_days + 1)
+        days, series = self.counted.take(rows, mode="clip"), series[:, None]
+        # The typical day as it was before the run got into it.
+        earlier = (self.kinds[days][:, :, None] == self.kinds[days][:, None]) & np.tri(rows.shape[1], dtype=bool)
+        typical = np.where(earlier, self.typical[days, series][:, None], np.inf).min(2)
+        over = (self.counted_totals[days, series] <= SETTINGS.one_off * typical) & (rows < len(self.counted))
+        within = np.arange(rows.shape[1]) < over.argmax(1)[:, None]
+        within &= (within & ~self.one_off[days, series]).any(1, keepdims=True)
+        self.festivals[days[within], np.broadcast_to(series, days.shape)[within]] = True
+        last = days[np.arange(len(days)), over.argmax(1)][within[:, 0]]
+        changes = np.bincount(days[within[:, 0], 0], minlength=self.days + 1) - np.bincount(
+            last + 1, minlength=self.days + 1
+        )
+        self.undecided = np.flatnonzero(changes.cumsum())
+        return bool(within.any())
 
     def _plain_rows(self, kind: int) -> np.ndarray:
         """Which of the counted days are of that kind, and no holiday."""
         return np.flatnonzero((self.kinds[self.counted] == kind) & ~self.holiday[self.counted])
 
-    def _find_spikes(self, peaks: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _find_spikes(self, peaks: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
         """Their cells, and whether each follows another."""
-        limit = SETTINGS.spike * running_record(peaks[self.counted], self._before) + SETTINGS.least_passengers
-        cells, values, flag = self._slots_of((peaks > limit) & judged & (not self.clock.daily))
-        over = values > limit.take(flag)[:, None]
+        cells, values, flagged = self._slots_of(peaks > self._spike_limit[first:], first)
+        over = values > self._spike_limit[flagged][:, None]
         position, series = np.divmod(cells[over], self.counts.series)
         positions, row = np.unique(position, return_inverse=True)
         over[over] = ~crowded(self._events, self.counts, positions)[row, series] & ~np.isin(cells[over], self.glitches)
@@ -215,12 +265,12 @@ class Screen:
         alone[doubled] |= ratio[doubled] > 1
         return alone
 
-    def _find_outages(self) -> np.ndarray:
+    def _find_outages(self, first: int) -> np.ndarray:
         """Zeros, from the slot by which `least_passengers` were due."""
         slots, width = self.clock.slots, self.counts.series
         if self.clock.daily or self.counts.pairs:
             return np.empty(0, np.int64)
-        position, series = np.divmod(np.flatnonzero(self._values == 0), width)
+        position, series = np.divmod(np.flatnonzero(self._values[first * slots :] == 0) + first * slots * width, width)
         order = np.argsort(series.astype(np.int16), kind="stable")
         position, series = position[order], series[order]
         due, slot = self.due(position, series), position % slots
@@ -232,7 +282,7 @@ class Screen:
         # One direction may be empty between two trains, but not for an hour.
         other = self._values[position, (series + len(self.counts.stations)) % width]
         cells = (position * width + series)[(minutes >= 60) | ((other == 0) & (len(self.counts.directions) > 1))]
-        return np.union1d(cells, self._still_shut())
+        return np.union1d(cells, self._still_shut(first))
 
     @cached_property
     def _last_like_days(self) -> np.ndarray:
@@ -243,10 +293,10 @@ class Screen:
             like[days] = np.append([-1] * 3, plain)[np.searchsorted(plain, days)[:, None] + np.arange(3)]
         return like
 
-    def _still_shut(self) -> np.ndarray:
+    def _still_shut(self, first: int) -> np.ndarray:
         """The slots before the first passengers, of a series that was shut the day before."""
         was_shut = np.zeros_like(self.shut)
         was_shut[np.append(self.counted, self.days)[1:]] = self.shut[self.counted]
-        cells, values, flag = self._slots_of(was_shut & ~self.shut)
-        staff = np.minimum(SETTINGS.test_taps * self.typical.take(flag), 2 * SETTINGS.least_passengers)
+        cells, values, flagged = self._slots_of((was_shut & ~self.shut)[first:], first)
+        staff = self._test_taps(self.typical[flagged])
         return cells[(np.cumsum(zeroed(values), 1) <= staff[:, None]) & ~np.isnan(values)]

@@ -19,6 +19,8 @@ class ScreenSettings:
     """A slot this many times the record slot is a glitch or a crowd that nobody listed."""
     one_off: float = 1.75
     """A day this many times the record day is a one-off. It is under 2 to catch a day that was loaded twice."""
+    festival_days: int = 7
+    """A run of such days that ends within so many is set aside whole. Until it ends, it is a shift from its third."""
     impossible: float = 10
     """A slot this many times the network's usual busiest, and over `most_per_hour`, is a glitch even at an event."""
     most_per_hour: float = 60_000
