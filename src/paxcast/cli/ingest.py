@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -39,6 +40,8 @@ def ingest(files: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
 
     FILES are CSV, Parquet or Excel files, folders or patterns, with one row per trip or per tap.
     """
+    # Polars reads this as it loads. By default it hands each batch's memory back, and then waits for fresh pages.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
     from paxcast.verbs.ingest import ingest as run
 
     summary = _summary(run(list(files) or None, out, **options))

@@ -34,10 +34,12 @@ def among(hashes: np.ndarray, few: np.ndarray) -> np.ndarray:
     """The positions of the hashes that are among the `few`. Only those with the same leading bits are compared."""
     if not len(few):
         return np.zeros(0, np.intp)
-    bits = min(len(few).bit_length() + 6, 28)
+    bits = min(max(len(few).bit_length() + 5, 16), 28)
     suspect, shift = np.zeros(1 << bits, bool), np.uint64(64 - bits)
     suspect[few >> shift] = True
     at = np.flatnonzero(suspect.take((hashes >> shift).view(np.int64)))
+    if not len(at):
+        return at
     return at[pl.Series(hashes[at]).is_in(pl.Series(few).implode()).to_numpy()]
 
 

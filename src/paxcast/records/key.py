@@ -61,18 +61,28 @@ def hash_cards(key: bytes, cards: pl.Series) -> pl.Series:
     lengths, hashes = texts.bin.size().to_numpy(), np.zeros(len(texts), np.uint64)
     for length in np.flatnonzero(np.bincount(lengths)).tolist():
         chosen, whole = lengths == length, length > 0 and length % 16 == 0
-        padded = np.zeros((np.count_nonzero(chosen), length // 16 * 16 + 16 * (not whole)), np.uint8)
+        written = np.zeros((count := np.count_nonzero(chosen), 0), np.uint8)
         if length:
             written = texts.filter(chosen).bin.reinterpret(dtype=pl.Array(pl.UInt8, length)).to_numpy()
-            padded[:, :length].view(f"V{length}")[:] = written.view(f"V{length}")
-        padded[:, length : length + 1] = 0x80
-        words = padded.view("<u8")
-        words[:, -2:] ^= np.frombuffer(subkeys[1 if whole else 2].to_bytes(16), "<u8")
-        state = aes(key, words[:, :2])
-        for at in range(2, words.shape[1], 2):
-            state = aes(key, state ^ words[:, at : at + 2])
-        hashes[chosen] = state[:, 0]
+        subkey = np.frombuffer(subkeys[1 if whole else 2].to_bytes(16), "<u8")
+        parts = (written[start : start + _ROWS_IN_CACHE] for start in range(0, count, _ROWS_IN_CACHE))
+        hashes[chosen] = np.concatenate([_chained(key, part, subkey, whole) for part in parts])
     return pl.Series(hashes)
+
+
+def _chained(key: bytes, written: np.ndarray, subkey: np.ndarray, whole: bool) -> np.ndarray:
+    length = written.shape[1]
+    padded = np.zeros((len(written), length // 16 * 16 + 16 * (not whole)), np.uint8)
+    if length:
+        padded[:, :length].view(f"V{length}")[:] = written.view(f"V{length}")
+    padded[:, length : length + 1] = 0x80
+    words = padded.view("<u8")
+    words[:, -2] ^= subkey[0]
+    words[:, -1] ^= subkey[1]
+    state = aes(key, words[:, :2])
+    for at in range(2, words.shape[1], 2):
+        state = aes(key, state ^ words[:, at : at + 2])
+    return state[:, 0].copy()
 
 
 def hash_numbers(*columns: np.ndarray, key: bytes = bytes(16)) -> np.ndarray:

@@ -120,7 +120,7 @@ class Records:
             "anonymous": self.anonymous,
         }
         named = {"origin": self.origin, "destination": self.destination, "ticket": self.ticket}
-        others = {name: names.gather(place) if place.any() else None for name, place in named.items()}
+        others = {name: names.gather(place.astype(np.uint32)) if place.any() else None for name, place in named.items()}
         others["riders"] = pl.Series(self.riders) if (self.riders != 1).any() else None
         return pl.DataFrame(numbers).with_columns(**others)
 

@@ -68,7 +68,7 @@ def ingest_records(
             raise OptionError(f"--rejects {rejects} is one of the outputs. Choose another name.")
         key = secrets.token_bytes(32) if throwaway else card_key()
         with workers(cluster, scratch) as run:
-            pieces, inputs = _split(run, files, scratch, key, manifest, notes)
+            pieces, inputs = _split(run, files, scratch, key, manifest, bool(rejects), notes)
             flags = corrections.overlap, corrections.skip_late, bool(rejects), not throwaway
             job = Job(parts_folder(folder), scratch, manifest.rules, key, inputs, *flags)
             counting = Counting(run, job, manifest, pieces)
@@ -121,9 +121,9 @@ def _check_tickets(files: list[RecordFile], rules: Rules) -> None:
 
 
 def _split(
-    run: Run, files: list[RecordFile], scratch: Path, key: bytes, manifest: Manifest, notes: list[str]
+    run: Run, files: list[RecordFile], scratch: Path, key: bytes, manifest: Manifest, rows: bool, notes: list[str]
 ) -> tuple[dict[int, list[Piece]], list[Input]]:
-    shared = scratch, key, former_days(manifest), manifest.rules.needs_tickets, -(-THREADS // max(len(files), 1))
+    shared = scratch, key, former_days(manifest), manifest.rules.needs_tickets, rows, -(-THREADS // max(len(files), 1))
     splits = run("Reading", split_file, [(file, number, *shared) for number, file in enumerate(files)])
     pieces: dict[int, list[Piece]] = defaultdict(list)
     inputs, set_aside = [], Counter[str]()

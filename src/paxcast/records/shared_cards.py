@@ -14,7 +14,7 @@ from paxcast.records.key import hash_cards
 from paxcast.records.records import Records
 from paxcast.records.settings import SETTINGS
 
-_LENGTHS = range(1, 33)
+_LENGTHS = range(1, 21)
 _WORDS = [
     *(case(word) for word in ("unknown", "cash", "-1") for case in (str.lower, str.upper, str.title)),
     *(mark * length for mark in "xX*" for length in _LENGTHS[1:]),
@@ -28,7 +28,8 @@ _NUMBERS = [*("0" * length for length in _LENGTHS), *("9" * length for length in
 @lru_cache(4)
 def placeholders(key: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The hashes of what is never a card, and of what may not be."""
-    return hash_cards(key, pl.Series(_WORDS)).to_numpy(), hash_cards(key, pl.Series(_NUMBERS)).to_numpy()
+    hashes = hash_cards(key, pl.Series(_WORDS + _NUMBERS)).to_numpy()
+    return hashes[: len(_WORDS)], hashes[len(_WORDS) :]
 
 
 def find_shared(records: Records, key: bytes, known: Collection[int]) -> tuple[set[int], set[int]]:

@@ -47,11 +47,18 @@ class Split:
 
 
 def split_file(
-    file: RecordFile, number: int, scratch: Path, key: bytes, former: frozenset[int], tickets: bool, threads: int
+    file: RecordFile,
+    number: int,
+    scratch: Path,
+    key: bytes,
+    former: frozenset[int],
+    tickets: bool,
+    rows: bool,
+    threads: int,
 ) -> Split:
     """Write one input's records by day. Each attempt has files of its own, so a task can be run again.
 
-    Records of the `former` days are hashed as format 1 did, too.
+    Records of the `former` days are hashed as format 1 did, too. Their `rows` are noted only if wanted.
     """
     split, batches = Split(), enumerate(file.sheet.batches())
     turn, noting, failed = threading.Lock(), threading.Lock(), threading.Event()
@@ -64,7 +71,7 @@ def split_file(
                 if batch is None:
                     return
                 frame = file.normalise(batch, partial(hash_cards, key), tickets=tickets)
-                records = Records.of(frame)
+                records = Records.of(frame if rows else frame.drop("row"))
                 if former and np.isin(records.stamp // DAY_SECONDS, list(former)).any():
                     cards = file.normalise(batch, partial(format_1.hash_cards, key))["card"]
                     records = replace(records, former_card=cards.to_numpy())

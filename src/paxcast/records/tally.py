@@ -57,11 +57,19 @@ def tally(judged: Judged, rules: Rules) -> dict[str, pl.DataFrame]:
     timed = kept & (records.exit_time > 0)
     pair = [(records.origin, named), (records.destination, named)]
     longest = rules.longest_ride // timedelta(seconds=1)
-    (slot, *ends), trips = _count([(entry, slots), *pair], kept, riders)
-    od = table(ends, trips, time=moments(slot, width))
     later = range(-3600 // width, (longest + 3600) // width + 2)
     (slot, *ends, after), trips = _count([(entry, slots), *pair, (exit_ - entry, later)], timed, riders)
     ended = table(ends, trips, time=moments(slot, width), exit_time=moments(slot + after, width))
+    if len(trips) and np.array_equal(kept, timed):
+        # The same trips, in the same order: no need to sort them again.
+        starts = np.flatnonzero(np.append(True, np.any([key[1:] != key[:-1] for key in (slot, *ends)], axis=0)))
+        (slot, *ends), trips = (
+            (key.take(starts) for key in (slot, *ends)),
+            np.add.reduceat(trips, starts, dtype=np.int32),
+        )
+    else:
+        (slot, *ends), trips = _count([(entry, slots), *pair], kept, riders)
+    od = table(ends, trips, time=moments(slot, width))
     (*ends, minutes), trips = _count([*pair, (judged.ride_seconds // 60, range(longest // 60 + 1))], timed, riders)
     rides = table(ends, trips, minutes=minutes.astype(np.uint16))
     return {"flows": pl.concat(sides), "od": od, "ended": ended, "rides": rides}
@@ -84,7 +92,7 @@ def _count(
     packed -= np.int64(lowest).astype(packed.dtype)  # whatever wrapped round on the way up wraps back here
     packed = packed[chosen] if weights is None else np.repeat(packed, weights * chosen)
     distinct: np.ndarray
-    if cells <= len(packed) // 4:
+    if cells <= len(packed):
         counts = np.bincount(packed)
         distinct = np.flatnonzero(counts)
         counts = counts[distinct]
