@@ -2,11 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from paxcast.core.calendar import Calendar
 from paxcast.core.counts import Counts
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    """Set by hand, on the benchmark cities."""
+
+    partial: float = 0.7
+    """The last slot is partly counted if, against like days, it is under this share of the slot before."""
+    least_passengers: float = 200
+    """Slots are judged only if their like days had so many in all."""
+    thin_slot: float = 0.05
+    """A slot under this share of the day's busiest is too erratic to judge."""
+    rename_level: float = 0.5
+    """A renamed station's share of the network stays within this, in logs."""
+
+
+SETTINGS = CheckSettings()
 
 
 def last_slot_is_partial(counts: Counts, calendar: Calendar) -> bool:
@@ -28,12 +47,11 @@ def last_slot_is_partial(counts: Counts, calendar: Calendar) -> bool:
     now, then = counts.at(recent), counts.at(recent[:, None] - back[-5:])
     both = ~np.isnan(then + now[:, None])
     usual, seen = np.where(both, then, 0).sum((1, 2)), np.where(both, now[:, None], 0).sum((1, 2))
-    # The thin last slot of the night is too erratic to judge.
     day = np.nansum(counts.day(today - 1) if today else now, axis=1).max()
-    if usual.min() < 200 or usual[1] < 0.05 * day * both[1].any(1).sum():
+    if usual.min() < SETTINGS.least_passengers or usual[1] < SETTINGS.thin_slot * day * both[1].any(1).sum():
         return False
     before, last = seen / usual
-    return bool(last < 0.7 * min(before, 1.1))
+    return bool(last < SETTINGS.partial * min(before, 1.1))
 
 
 def likely_renames(counts: Counts) -> pl.DataFrame:
@@ -51,7 +69,7 @@ def likely_renames(counts: Counts) -> pl.DataFrame:
     handover = np.abs(first[starts] - last[stops, None] - 1) <= 1
     handover &= (first[starts] > first[stops, None]) & (last[starts] > last[stops, None])
     apart = np.where(handover, np.abs(np.log(share[starts] / share[stops, None])), np.inf)
-    near = apart.min(1, initial=np.inf) < 0.5
+    near = apart.min(1, initial=np.inf) < SETTINGS.rename_level
     old, new = stops[near], starts[apart[near].argmin(1)] if near.any() else starts[:0]
     names = pl.Series(counts.stations)
     dates = pl.Series(counts.clock.first_day + days[first[new]], dtype=pl.Int32).cast(pl.Date)
