@@ -267,7 +267,7 @@ def closures_file(tmp_path, text):
 
 
 def test_a_shuttle_takes_its_share_and_the_neighbours_intervals_widen(tmp_path):
-    text = "station,start,end,divert_to,share\nC,2024-04-23,,a,40%\nC,2024-04-23,,E,10%\n"
+    text = "station,start,end,divert_to,share\nC,2024-04-23,,a,40%\nC,2024-04-23,,E,0.1\n"
     result = paxcast.forecast(flows(21, names="ABCDE"), "10d", closures=closures_file(tmp_path, text), links=LINKS)
     days = [entries(result, on(30), station=name) / WORKDAY for name in "ABCDE"]
     assert days == pytest.approx([1 + 1.2, 2, 0, 4, 5 + 0.3], rel=0.05)

@@ -68,7 +68,7 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
             raise missing(sheet, plain)
     table = without_totals(sheet.load(), [found[needed[0]]])
     numbers = [found[plain] for plain in entry.numbers if plain in found]
-    table = with_numbers(sheet, table, numbers, reading)
+    written, table = table, with_numbers(sheet, table, numbers, reading)
     day = match([name for name in sheet.columns if name not in found.values()], ["date"], reading.columns)
     dated = [found[plain] for plain in ("start", "end", "date", "opened", "closed") if plain in found]
     reading = settle_dates(reading, [(sheet, [*dated, *day.values()])])
@@ -86,8 +86,10 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
             columns[plain] = as_text(table[name])
     if "start" in found:
         columns |= _periods(sheet, table, found, day.get("date"), reading, lasting=kind != "events")
-    if "share" in found and (columns["share"] > 1).any():
-        columns["share"] /= 100
+    if "share" in found:
+        share = columns["share"]
+        percent = (share > 1) | written[found["share"]].cast(pl.String).str.contains("[%％]")
+        columns["share"] = (share / 100).zip_with(percent.fill_null(False), share)
     if kind == "places" and (category := _osm_category(sheet, table, found.get("category"))) is not None:
         columns["category"] = category
     frame = pl.DataFrame(columns)
