@@ -13,6 +13,7 @@ import paxcast
 from paxcast.data.load import as_of_now
 from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.horizon import steps_ahead
+from paxcast.forecasting.request import Request
 from paxcast.simulate import large_flows, write_large_od
 
 CASES = {
@@ -28,7 +29,7 @@ def next_hour(path: Path) -> float:
     forecaster = CalibratedModel.fit("default", past, 4)
     past = past.until(past.clock.start_of(past.today - 1) + 6 * 60)
     started = perf_counter()
-    forecaster.forecast(past, steps_ahead(past, "1h", {})[0], 90)
+    forecaster.forecast(past, steps_ahead(past, Request(horizon="1h"), {})[0], 90)
     return perf_counter() - started
 
 

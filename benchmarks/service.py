@@ -28,7 +28,8 @@ import polars as pl
 import psutil
 
 import paxcast
-from paxcast.service.alerts import unusual, with_chance
+from paxcast.forecasting.capacity import with_chance
+from paxcast.service.alerts import unusual
 from paxcast.simulate import simulate_city
 from paxcast.simulate.large import large_flows
 

@@ -4,6 +4,8 @@ import re
 import runpy
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from verbs.test_periods import daily, summed
 
 from paxcast.cli.main import main
 from paxcast.simulate import simulate_city
@@ -57,6 +60,12 @@ def files(tmp_path_factory):
         "central_gates.csv": hourly.filter(station=hourly["station"].min()).with_columns(station=pl.lit("Central")),
         "exports/today.csv": city.trips(),
     }
+    days = daily(2021, 2024)
+    tables |= {"days.csv": days, "months.csv": summed(days)}
+    for name, text in re.findall(r"```csv (\S+)\n(.*?)```", (ROOT / "docs/planning.md").read_text(), re.S):
+        (folder / name).write_text(text)
+    with closing(sqlite3.connect(folder / "city.db")) as database:
+        tables["counts.csv"].to_pandas().to_sql("counts", database, index=False)
     (folder / "exports").mkdir()
     for name, table in tables.items():
         table.write_csv(folder / name)

@@ -22,8 +22,21 @@ if TYPE_CHECKING:
     from paxcast.verbs.ingest import ingest
     from paxcast.verbs.load import load
     from paxcast.verbs.results import Backtest, Forecast
+    from paxcast.verbs.score import score
 
-__all__ = ["load", "forecast", "backtest", "fit", "explore", "ingest", "check_leaks", "serve", "replay", "demo"]  # noqa: RUF022
+__all__ = [  # noqa: RUF022
+    "load",
+    "forecast",
+    "backtest",
+    "score",
+    "fit",
+    "explore",
+    "ingest",
+    "check_leaks",
+    "serve",
+    "replay",
+    "demo",
+]
 __all__ += ["Backtest", "Dataset", "Forecast", "Forecaster", "Model"]
 __all__ += ["DataError", "LeakError", "MissingExtraError", "OptionError", "PaxcastError"]
 _HOMES = {"Dataset": "data.dataset", "Model": "models.base", "replay": "service.replay", "serve": "service.run"}

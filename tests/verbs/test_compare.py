@@ -13,7 +13,7 @@ from paxcast.cli.main import main
 from paxcast.forecasting import trainer as compare
 from paxcast.forecasting import tuning
 from paxcast.models.registry import ANNUAL_MODELS as ANNUAL
-from paxcast.models.registry import MODELS
+from paxcast.models.registry import MODELS, PERIOD_MODELS
 from paxcast.simulate import simulate_city
 
 START = "2025-03-17"
@@ -32,7 +32,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_every_model_is_listed_and_a_missing_extra_gives_the_command(flows, monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     lines = CliRunner().invoke(main, ["models"]).output.splitlines()
-    assert [line.split()[0] for line in lines if line.startswith("  ")] == [*MODELS, *ANNUAL]
+    assert [line.split()[0] for line in lines if line.startswith("  ")] == [*MODELS, *PERIOD_MODELS, *ANNUAL]
     assert "pip install '.[xgboost]'" in next(line for line in lines if line.startswith("  xgboost"))
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[xgboost\]'"):
         paxcast.backtest(flows, model=["usual-day", "xgboost"])

@@ -91,7 +91,7 @@ def test_importing_a_module_hides_no_verb_and_the_package_alone_loads_nothing_he
         ("fit", YEARS, {"tune": 3}),
         ("forecast", flows(2), {"train_capacity": -3}),
         ("forecast", flows(2), {"delay": "1h"}),
-        ("forecast", flows(2), {"scenario": "nope.csv"}),
+        ("forecast", flows(2), {"step": "2030=+5%"}),
         ("backtest", flows(2), {"known_indicators": True}),
     ],
 )

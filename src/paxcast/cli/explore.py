@@ -23,11 +23,9 @@ from paxcast.data.options import FLAGS
 @json_flag
 def explore(data: tuple[str, ...], report: str | None, as_json: bool, **options: Any) -> None:
     """Look at the data: faults, rhythms, types and maps, on one page."""
-    from paxcast.report.explore import survey_findings, survey_headline
-
-    name = re.sub(r"[^\w.-]+", "", Path(data[0]).resolve().stem) or "data"
+    name = re.sub(r"[^\w.-]+", "", "" if "://" in data[0] else Path(data[0]).resolve().stem) or "data"
     found = paxcast.explore(source(data), report=report or f"{name}.explore.html", **options)
-    headline, findings = survey_headline(found), survey_findings(found)
+    headline, findings = found.headline(), found.findings()
     if as_json:
         said = {"job": found.job, "headline": headline, "findings": [asdict(finding) for finding in findings]}
         click.echo(

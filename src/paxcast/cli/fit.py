@@ -44,9 +44,5 @@ def fit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 
 def _summary(saved: paxcast.Forecaster) -> dict[str, Any]:
-    from paxcast.core.clock import stamp
-
     summary = {"model": saved.name, "files": [str(saved.path)], "notes": saved.notes, "job": saved.dataset.job}
-    if saved.city is None:
-        return summary | {"until": saved.fitted.past.last_year}
-    return summary | {"until": str(stamp(saved.until)), "reach": saved.fitted.max_steps}
+    return summary | {"until": saved.last} | ({"reach": saved.fitted.max_steps} if saved.city else {})

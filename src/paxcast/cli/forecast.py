@@ -1,4 +1,4 @@
-"""`paxcast forecast` and `paxcast backtest`."""
+"""`paxcast forecast`, `backtest` and `score`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import click
 import paxcast
 from paxcast.cli.flags import data_argument, flags, given, json_flag, show, source
 from paxcast.data.options import FLAGS
-from paxcast.verbs.keywords import BACKTEST, FORECAST
+from paxcast.verbs.keywords import BACKTEST, FORECAST, SCORE
 
 
 @click.command()
@@ -34,3 +34,16 @@ def backtest(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     Each forecast sees only what was known at its cutoff.
     """
     show(paxcast.backtest(source(data), **given(options)), as_json)
+
+
+@click.command()
+@click.argument("issued", metavar="FORECAST...", nargs=-1, required=True)
+@click.argument("data")
+@flags(SCORE | FLAGS)
+@json_flag
+def score(issued: tuple[str, ...], data: str, as_json: bool, **options: Any) -> None:
+    """Score forecasts that were issued against what was counted.
+
+    Each FORECAST is a file of paxcast's, or anyone's. DATA is the counts.
+    """
+    show(paxcast.score(list(issued), data, **given(options)), as_json)

@@ -9,7 +9,7 @@ import click
 from paxcast.cli.demo import demo
 from paxcast.cli.explore import explore
 from paxcast.cli.fit import fit
-from paxcast.cli.forecast import backtest, forecast
+from paxcast.cli.forecast import backtest, forecast, score
 from paxcast.cli.ingest import ingest
 from paxcast.cli.models import models
 from paxcast.cli.read import read
@@ -36,5 +36,5 @@ def main() -> None:
     """Calibrated passenger forecasts from fare records or counts. Try: paxcast demo"""
 
 
-for verb in (demo, read, ingest, explore, forecast, backtest, fit, serve, replay, models):
+for verb in (demo, read, ingest, explore, forecast, backtest, score, fit, serve, replay, models):
     main.add_command(verb)

@@ -19,10 +19,10 @@ def models(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps([row._asdict() for row in rows], indent=2))
         return
-    for title, annual in (("Counts by slot or day", False), ("Yearly volumes", True)):
+    for title, kind in (("Counts by slot or day", ""), ("Weeks and months", "periods"), ("Yearly volumes", "annual")):
         click.echo(title)
-        for row in (row for row in rows if ("annual" in row.jobs) == annual):
-            jobs = "" if annual else f"{', '.join(row.jobs):14}"
+        for row in (row for row in rows if set(row.jobs) <= ({kind} if kind else {"stations", "od"})):
+            jobs = "" if kind else f"{', '.join(row.jobs):14}"
             click.echo(f"  {row.name:18}{jobs}{row.description}" + (f" Needs: {row.install}" if row.install else ""))
         click.echo()
     click.echo("To compare several: paxcast backtest DATA --model default --model last-week")

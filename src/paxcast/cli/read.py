@@ -16,7 +16,13 @@ from paxcast.data.read_keywords import READ_FLAGS
 @data_argument
 @click.option("--out", metavar="FILE", help="Write the plain table as .parquet, .csv or .xlsx.")
 @click.option("--save-config", metavar="FILE.toml", help="Write the flags that it took, for --config.")
-@flags({name: flag for name, flag in FLAGS.items() if name in (*READ_FLAGS, "od") or flag.metavar == "FILE"})
+@flags(
+    {
+        name: flag
+        for name, flag in FLAGS.items()
+        if name in (*READ_FLAGS, "od", "query", "table") or flag.metavar == "FILE"
+    }
+)
 @json_flag
 def read(data: tuple[str, ...], out: str | None, save_config: str | None, as_json: bool, **options: Any) -> None:
     """Show how the data is understood: each column's role, the first rows, and the totals."""

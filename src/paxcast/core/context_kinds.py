@@ -6,7 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
-from paxcast.core.flags import BY_SLOT, Flag, Source, flags_of
+from paxcast.core.flags import BY_SLOT, COUNTS, Flag, Kind, Source, flags_of
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,13 @@ class ContextKind(Flag):
         return next((name for name in self.needs if name in ("start", "date", "time")), None)
 
 
-def table(needs: str, takes: str = "", numbers: str = "", about: str = "") -> ContextKind:
+def table(
+    needs: str, takes: str = "", numbers: str = "", about: str = "", jobs: tuple[Kind, ...] = COUNTS
+) -> ContextKind:
     """Each of the first three lists columns."""
     columns = [tuple(names.split()) for names in (needs, takes, numbers)]
     described = ", ".join(columns[0]) + f", and any of {', '.join(columns[1])}" * bool(takes)
-    return ContextKind("FILE", f"{described}. {about}".strip(), BY_SLOT, False, str, *columns)
+    return ContextKind("FILE", f"{described}. {about}".strip(), jobs, False, str, *columns)
 
 
 class ContextKeywords(TypedDict, total=False):
@@ -38,11 +40,16 @@ class ContextKeywords(TypedDict, total=False):
         ),
     ]
     links: Annotated[Source, table("from_station to_station", "line minutes capacity", "minutes capacity")]
-    events: Annotated[Source, table("station start", "end name kind attendance", "attendance")]
+    events: Annotated[Source, table("station start", "end name kind attendance", "attendance", jobs=BY_SLOT)]
     closures: Annotated[Source, table("station start", "end divert_to share", "share", "A blank end lasts.")]
-    weather: Annotated[Source, table("time", about="Then numbers or words. Rows past the data are forecasts.")]
-    places: Annotated[Source, table("lat lon", "category", "lat lon", "An OpenStreetMap tag serves as the category.")]
-    bus_stops: Annotated[Source, table("lat lon", "", "lat lon")]
+    weather: Annotated[
+        Source, table("time", about="Then numbers or words. Rows past the data are forecasts.", jobs=BY_SLOT)
+    ]
+    places: Annotated[
+        Source, table("lat lon", "category", "lat lon", "An OpenStreetMap tag serves as the category.", BY_SLOT)
+    ]
+    bus_stops: Annotated[Source, table("lat lon", "", "lat lon", jobs=BY_SLOT)]
+    drivers: Annotated[Source, table("time", "station line", about="Then planned numbers, such as fare.")]
 
 
 CONTEXT_KINDS: dict[str, ContextKind] = flags_of(ContextKeywords)  # type: ignore[assignment]

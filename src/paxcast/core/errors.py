@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Sequence
 from types import ModuleType
 
 
 class PaxcastError(Exception):
     """Something the user can put right. The command line prints it without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        # A database's address may be given where a file is due, and be quoted back.
+        super().__init__(re.sub(r"(?<=:/)(/?[^\s:/@]*:)\S+(?=@)|(?<=password=)[^\s&]+", r"\1***", message))
 
 
 class DataError(PaxcastError):

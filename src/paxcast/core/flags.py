@@ -8,7 +8,10 @@ from typing import Any, Literal, get_type_hints
 Source = Any
 """A path, a folder, a pattern, a list of those, or a Polars or pandas frame."""
 Job = Literal["stations", "od", "annual"]
-BY_SLOT: tuple[Job, ...] = ("stations", "od")
+Kind = Job | Literal["periods"]
+"""Counts by week or month are a kind of their own, whichever their job."""
+BY_SLOT: tuple[Kind, ...] = ("stations", "od")
+COUNTS: tuple[Kind, ...] = (*BY_SLOT, "periods")
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Flag:
     metavar: str | None
     """None for a switch."""
     help: str
-    jobs: tuple[Job, ...] = (*BY_SLOT, "annual")
+    jobs: tuple[Kind, ...] = (*COUNTS, "annual")
     """The kinds of data that it applies to. With any other it is refused."""
     repeats: bool = False
     type: Any = str

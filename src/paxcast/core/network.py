@@ -53,6 +53,15 @@ class Network:
         return moments(self.stations[column]).astype(float) // DAY
 
     @cached_property
+    def names(self) -> dict[str, str]:
+        """By code, for the stations that have a name beside it."""
+        rows = self.stations.select("station", "name").iter_rows() if "name" in self.stations.columns else ()
+        return {code: name for code, name in rows if name not in (None, code)}
+
+    def label(self, station: str) -> str:
+        return f"{self.names[station]} · {station}" if station in self.names else station
+
+    @cached_property
     def lines(self) -> pl.DataFrame:
         """Rows of station and line, from the stations and the links."""
         found = [pl.DataFrame(schema={"station": pl.String, "line": pl.String})]

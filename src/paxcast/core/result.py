@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from paxcast.core.errors import OptionError
 from paxcast.core.flags import Job
+from paxcast.core.network import Network
 from paxcast.core.past import Past
+from paxcast.core.periods import PeriodCounts
 
 ESTIMATES = ("mean", "median", "lower", "upper")
+BASE = "base"
+_STATIONS = {"station", "origin", "destination", "from_station", "to_station", "divert_to", "lender"}
 
 
 @dataclass
@@ -32,6 +36,8 @@ class Result:
     """The counts and context that it was made from; None for yearly volumes."""
     files: list[Path] = field(default_factory=list)
     """Where it has been written."""
+    history: PeriodCounts | None = field(default=None, repr=False)
+    """In place of `past`, for counts by week or month."""
 
     def __post_init__(self) -> None:
         finite = pl.all_horizontal(pl.col(ESTIMATES).is_finite().fill_null(False).all())
@@ -40,6 +46,44 @@ class Result:
         median = pl.col("median").clip(0)
         self.table = self.table.with_columns(
             pl.col("mean").clip(0), median, pl.col("lower").clip(0, median), pl.col("upper").clip(median)
+        )
+
+    @property
+    def base(self) -> Result:
+        """Without the rows of a forecast's other scenarios."""
+        if self.job == "annual" or "scenario" not in self.table.columns:
+            return self
+
+        def own(table: pl.DataFrame) -> pl.DataFrame:
+            return table.filter(scenario=BASE).drop("scenario") if "scenario" in table.columns else table
+
+        return replace(self, table=own(self.table), details={name: own(table) for name, table in self.details.items()})
+
+    @property
+    def network(self) -> Network | None:
+        return self.past.context.network if self.past else self.history.network if self.history else None
+
+    def named(self, table: pl.DataFrame) -> pl.DataFrame:
+        """With each station's name after its code, as `station_name` and so on, if any has one."""
+        if not (names := self.network and self.network.names):
+            return table
+        if "scope" in table.columns:
+            name = pl.when(scope="station").then(pl.col("name").replace_strict(names, default=None))
+            return table.clone().insert_column(table.columns.index("name") + 1, name.alias("station_name"))
+        columns = []
+        for column in table.columns:
+            columns.append(pl.col(column))
+            if column in _STATIONS:
+                columns.append(pl.col(column).cast(pl.String).replace_strict(names, default=None).name.suffix("_name"))
+        return table.select(columns)
+
+    def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        """For reading: each station's name and code in one cell."""
+        if not (network := self.network) or not network.names:
+            return table
+        labels, columns = {code: network.label(code) for code in network.names}, _STATIONS.intersection(table.columns)
+        return table.with_columns(pl.col(columns).cast(pl.String).replace(labels)).drop(
+            (f"{name}_name" for name in columns), strict=False
         )
 
 

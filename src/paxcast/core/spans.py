@@ -10,12 +10,14 @@ from paxcast.core.errors import OptionError
 Span = int | timedelta
 """A number of slots, or wall-clock time."""
 
+MONTH = timedelta(days=365.25 / 12)
 _UNITS = {
     ("s", "sec", "second", "seconds"): 1,
     ("m", "min", "mins", "minute", "minutes"): 60,
     ("h", "hr", "hour", "hours"): 3600,
     ("d", "day", "days"): 86_400,
     ("w", "week", "weeks"): 7 * 86_400,
+    ("mo", "month", "months"): MONTH.total_seconds(),
     ("y", "year", "years"): 365 * 86_400,
 }
 _SECONDS = {name: seconds for names, seconds in _UNITS.items() for name in names}
@@ -30,7 +32,7 @@ def parse_duration(value: str | timedelta, flag: str) -> timedelta:
         return timedelta(0)
     match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+)", text)
     if not match or match[2] not in _SECONDS:
-        raise OptionError(f"{flag} {value} is not a length of time. Write it like 15min, 1h, 7d or 8w.")
+        raise OptionError(f"{flag} {value} is not a length of time. Write it like 15min, 1h, 7d, 8w or 18mo.")
     return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
 
 

@@ -48,6 +48,21 @@ class ContextFiles:
         rows = rows.with_columns(pl.selectors.by_name("attendance", require_all=False) / len(self.stations))
         return pl.concat([table.filter(~every), rows.select(table.columns)], how="vertical_relaxed")
 
+    def matched_drivers(self, table: pl.DataFrame, flag: str) -> pl.DataFrame:
+        """A row with no station and no line, or with `*`, is for all of them."""
+        if "line" in table.columns:
+            lines = self.network().lines["line"].unique().to_list()
+            table = respelled(table.with_columns(pl.col("line").replace("*", None)), ["line"], lines, {})
+            if unknown := set(table["line"].drop_nulls()) - set(lines):
+                raise DataError(
+                    f"--{flag} names the line {nearest_names(unknown, lines)}. Give its stations that line in "
+                    "--stations."
+                )
+        if "station" not in table.columns:
+            return table
+        table = self.matched(table.with_columns(pl.col("station").replace("*", None)), flag, "station", keep=True)
+        return table.filter(pl.col("station").is_in(self.stations).fill_null(True))
+
     def network(self) -> Network:
         listed = self.tables["stations"]["station"].to_list() if "stations" in self.tables else []
         stations = pl.DataFrame({"station": self.stations}).with_columns(listed=pl.col("station").is_in(listed))
@@ -102,6 +117,8 @@ def match_context(tables: dict[str, pl.DataFrame], counted: Collection[str]) -> 
         files.tables["closures"] = closures.with_columns(
             pl.when(known).then("divert_to"), share=pl.when(known).then(share).otherwise(0)
         )
+    if "drivers" in tables:
+        files.tables["drivers"] = files.matched_drivers(tables["drivers"], "drivers")
     return files
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -47,6 +48,7 @@ class City:
     files: ContextFiles
     notes: list[str]
     schema: DataSchema
+    options: Options
 
 
 def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
@@ -61,18 +63,11 @@ def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
     return moment(parsed) + (day_starts if len(text) <= len("2024-03-18") else 0)
 
 
-def load_city(
-    tables: Tables,
-    given: dict[str, pl.DataFrame],
-    options: Options,
-    test_from: When | None = None,
-    like: DataSchema | None = None,
-) -> City:
-    """`given` is the context. With `test_from`, service hours and ride times come from the days before it."""
-    table, flows = tables.counts, tables.flows
-    if tables.timezone:
-        options = {"timezone": tables.timezone, **options}
-    gates, known = table if flows is None else flows, like.stations if like else ()
+def matched_stations(
+    tables: Tables, given: dict[str, pl.DataFrame], known: Collection[str] = ()
+) -> tuple[Tables, ContextFiles, set[str]]:
+    """The counts and the context with one name for each station; and the stations that have counts, or are `known`."""
+    table, flows, gates = tables.counts, tables.flows, tables.as_stations().counts
     counted = station_names(gates)
     spellings = other_spellings(counted, known, lambda: passengers_by_station(gates))
     counted = {*counted, *known} - spellings.keys()
@@ -85,6 +80,21 @@ def load_city(
     if files.aliases:
         table = joined_by_alias(table, files.aliases)
         flows = None if flows is None else joined_by_alias(flows, files.aliases)
+    return replace(tables, counts=table, flows=flows), files, counted
+
+
+def load_city(
+    tables: Tables,
+    given: dict[str, pl.DataFrame],
+    options: Options,
+    test_from: When | None = None,
+    like: DataSchema | None = None,
+) -> City:
+    """`given` is the context. With `test_from`, service hours and ride times come from the days before it."""
+    if tables.timezone:
+        options = {"timezone": tables.timezone, **options}
+    tables, files, counted = matched_stations(tables, given, like.stations if like else ())
+    table, flows = tables.counts, tables.flows
     times, totals = network_totals(table if flows is None else flows)
     times, totals = (part[times <= (tables.ends or times[-1])] for part in (times, totals))
     clock, calendar, notes = _clock_and_calendar(times, totals, files, options, test_from, tables.width, like)
@@ -119,7 +129,7 @@ def load_city(
         for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
     ]
     schema = DataSchema(clock, calendar.weekend, tuple(sorted(counted)))
-    return City(past, files, files.notes + notes, schema)
+    return City(past, files, files.notes + notes, schema, options)
 
 
 def as_of_now(city: City) -> Past:
@@ -137,11 +147,22 @@ def as_of_now(city: City) -> Past:
     return past.until(past.cutoff)
 
 
+def with_calendar_until(city: City, past: Past, day: int) -> Past:
+    """The calendar is made for the data's years and two more, and a budget may reach further."""
+    first, now, last = (stamp(time).year for time in (past.clock.start_of(0), past.cutoff, day * DAY))
+    if last <= now + 1:
+        return past
+    own, years = city.files.tables.get("calendar"), range(first - 1, last + 2)
+    calendar, notes = make_calendar(city.options.get("country"), own, years, city.schema.weekend)
+    city.notes += [note for note in notes if note not in city.notes]
+    return replace(past, context=replace(past.context, calendar=calendar))
+
+
 def _width(options: Options, name: str) -> int:
     length = parse_duration(options[name], f"--{name}")  # type: ignore[literal-required]
     if length.total_seconds() % 60 or not length or DAY % minutes(length):
         raise OptionError(
-            f"--{name} {spell(length)} does not divide a day. Give 5min, 15min, 30min, 1h, 1d or the like."
+            f"--{name} {spell(length)} does not divide a day. Give 15min, 1h, 1d or the like, or 1w, 4w or 1mo."
         )
     return minutes(length)
 
@@ -177,10 +198,16 @@ def _clock_and_calendar(
     starts = parse_time_of_day(options["day_starts"], "--day-starts") if "day_starts" in options else None
     clock = infer_clock(times, totals, width, day_starts=starts, timezone=options.get("timezone"))
     if like:
+        if clock.special and clock.weekly.sum() > like.clock.weekly.sum():
+            files.notes.append("Service hours have grown since the fit. Fit again to forecast the new ones.")
         clock = replace(like.clock, first_day=like.clock.first_day + int(like.clock.day_of(first)))
     elif "hours" in options and not clock.daily:
         hours = np.any([clock.hours(*ends) for ends in parse_hours(options["hours"], "--hours")], axis=0)
-        clock = replace(clock, weekly=clock.weekly.any(1, keepdims=True) & hours)
+        clock = replace(
+            clock,
+            weekly=clock.weekly.any(1, keepdims=True) & hours,
+            special={day: own & hours for day, own in clock.special.items()},
+        )
     unused = [dashed(name) for name in ("hours", "day_starts") if name in options and clock.daily]
     files.notes += [f"{flag} is not used, since the counts are daily." for flag in unused]
     own = files.tables.get("calendar")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
+from paxcast.core.assignments import Assignments
 from paxcast.core.context_kinds import ContextKeywords
 from paxcast.core.errors import OptionError
-from paxcast.core.flags import BY_SLOT, Flag, Source, flags_of
+from paxcast.core.flags import BY_SLOT, COUNTS, Flag, Source, flags_of
 from paxcast.data.read_keywords import ReadKeywords
 
 
@@ -21,14 +22,18 @@ class Options(ReadKeywords, ContextKeywords, total=False):
     gtfs: Annotated[str | Path, Flag("FILE", "A GTFS feed: stations, links and trains per hour.", BY_SLOT)]
     trips: Annotated[Source, Flag("FILE", "origin, destination, time, trips: OD beside the counts.", BY_SLOT)]
     config: Annotated[str | Path, Flag("FILE", "A TOML file that holds any of these flags.")]
-    country: Annotated[str, Flag("CODE", "Public holidays and make-up workdays, such as CN or US-NY.", BY_SLOT)]
+    country: Annotated[str, Flag("CODE", "Public holidays and make-up workdays, such as CN or US-NY.", COUNTS)]
+    elasticity: Annotated[Assignments, Flag("NAME=VALUE", "Set an effect, like fare=-0.3. Repeats.", repeats=True)]
+    as_of: Annotated[str | date, Flag("TIME", "Use only what was known then. [all of the data]")]
+    query: Annotated[str, Flag("SQL", "What to read, where DATA is a database's address.")]
+    table: Annotated[str, Flag("NAME", "The table to write, where --out is a database; or else to read.")]
     opening_day: Annotated[str, Flag("DATE", "What if the stations that are not open yet open then?", BY_SLOT)]
     peaks: Annotated[str, Flag("HOURS", "Peak hours, for scores and station types. [07:00-09:00,17:00-19:00]", BY_SLOT)]
-    every: Annotated[str | timedelta, Flag("SPAN", "Sum to wider slots, such as 30min or 1d.", BY_SLOT)]
+    every: Annotated[str | timedelta, Flag("SPAN", "Sum to wider slots, such as 30min, 1d, 1w or 1mo.", COUNTS)]
     slot: Annotated[str | timedelta, Flag("SPAN", "The width of the data's own slots. [from the data]", BY_SLOT)]
     hours: Annotated[str, Flag("HOURS", "Service hours, such as 05:30-23:45. [from the data]", BY_SLOT)]
     day_starts: Annotated[str, Flag("TIME", "The start of the service day. [the night's quietest hour]", BY_SLOT)]
-    od: Annotated[bool, Flag(None, "From fare records or an ingested folder, forecast OD and not stations.", BY_SLOT)]
+    od: Annotated[bool, Flag(None, "From fare records or an ingested folder, forecast OD and not stations.", COUNTS)]
     delay: Annotated[str | timedelta, Flag("SPAN", "OD: how long until a trip's destination is known. [1h]", ("od",))]
     stamp: Annotated[str, Flag("entry|exit", "OD: the end of the trip that the table is stamped at. [entry]", ("od",))]
 

@@ -69,7 +69,7 @@ def read_tables(data: Source, options: Options) -> Tables:
     understood: dict[str, Any] = {"columns": found.columns, "reading": found.reading, "layouts": found.layouts}
     if found.job != "records":
         return Tables(found.table, list(found.notes), remarks=found.remarks, **understood)
-    every = parse_duration(options.get("every", "15min"), "--every")
+    every = min(parse_duration(options.get("every", "15min"), "--every"), timedelta(days=1))
     # Slots above an hour follow the service day, which only the counts can show, so they are summed later.
     rules = Rules(
         every=every if every <= timedelta(hours=1) else timedelta(hours=1 if minutes(every) % 60 == 0 else 0.25)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from paxcast.core.assignments import Assignments, Step, parse_elasticities, parse_steps
 from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.result import Result, check_level
 from paxcast.forecasting.annual_backtest import replay, score_annual, yearly_errors
 from paxcast.forecasting.annual_scenarios import build_scenarios, scenario_notes, with_steps
-from paxcast.forecasting.assignments import Assignments, Step, parse_elasticities, parse_steps
 from paxcast.forecasting.spec import ModelSpec
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.annual.design import design_factors, with_design_figures

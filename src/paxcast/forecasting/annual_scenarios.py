@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from paxcast.core.assignments import Step
 from paxcast.core.errors import OptionError, some_of
-from paxcast.forecasting.assignments import Step
 from paxcast.models.annual.elasticities import CONTRADICTED, NO_HISTORY, SET, Elasticities
 from paxcast.models.annual.fitted import FittedAnnual
 from paxcast.models.annual.indicators import prior_elasticities

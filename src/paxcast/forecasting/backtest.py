@@ -22,7 +22,10 @@ from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.horizon import Length, parse_horizon
 from paxcast.forecasting.leaderboard import leaderboard
 from paxcast.forecasting.metrics import score
+from paxcast.forecasting.request import Request
 from paxcast.forecasting.rows import check_size, chosen_series, rows_to_score
+from paxcast.models.screen import screen_of, screened
+from paxcast.models.screen.findings import findings
 
 BASELINE = "usual-day"
 
@@ -93,13 +96,13 @@ def plan_backtest(
     )
 
 
-def replay(plan: Plan, fit: Callable[[Past, int], CalibratedModel], label: str, level: float) -> Trial:
+def replay(plan: Plan, fit: Callable[[Past, int], CalibratedModel], label: str, request: Request) -> Trial:
     """Fit at each of the plan's times, on what was known then, and forecast from the cutoffs up to the next."""
     started, parts, past = perf_counter(), [], plan.city.past
     period = np.searchsorted(plan.refits, plan.steps.cutoff, "right") - 1
     for index in np.unique(period):
         model = replace(fit(past.until(int(plan.refits[index])), plan.max_steps), name=label)
-        parts.append(rows_to_score(model, past, plan.steps[period == index], level, plan.chosen))
+        parts.append(rows_to_score(model, past, plan.steps[period == index], request, plan.chosen))
     return Trial(plan, pl.concat(parts), model, perf_counter() - started)
 
 
@@ -113,18 +116,30 @@ def compare(trials: list[Trial], level: float) -> Result:
             details.setdefault(name, []).append(table.select(pl.lit(model.name).alias("model"), pl.all()))
     rows = pl.concat([trial.rows for trial in trials])
     if any(trial.plan is not trials[0].plan for trial in trials):
-        # Each has its own closures and hours, and all are to be scored on the same counts.
-        shared = pl.col("actual").count().over(*past.counts.keys.columns, "cutoff", "time") == len(trials)
-        rows = rows.with_columns(pl.when(shared).then("actual"))
+        # Each has its own closures and hours.
+        rows = on_shared_counts(rows, [*past.counts.keys.columns, "cutoff", "time"])
+    result = scored(rows, past, steps, level, notes)
+    result.details = {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in details.items()}
+    result.details["screen"] = findings(screen_of(screened(past).by_station()))
+    seconds = {trial.model.name: trial.seconds for trial in trials}
+    overall = result.scores["overall"]
+    overall.insert_column(overall.columns.index("skill") + 1, overall["model"].replace_strict(seconds).alias("seconds"))
+    return result
+
+
+def on_shared_counts(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Rivals are scored only on the counts that all of them have forecast."""
+    models = pl.col("model").filter(pl.col("actual").is_not_null()).n_unique().over(keys)
+    return rows.with_columns(pl.when(models == rows["model"].n_unique()).then("actual"))
+
+
+def scored(rows: pl.DataFrame, past: Past, steps: Steps, level: float, notes: list[str]) -> Result:
     if not rows["actual"].count():
         raise DataError("The test period has no counts to score. Change --from, --to or --only.")
     notes = [*dict.fromkeys(notes), f"Skill is the percent of the error of {BASELINE} that a model saves."]
-    tables = {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in details.items()}
-    result = Result("od" if past.counts.pairs else "stations", rows, level, notes, tables, past=past)
+    result = Result("od" if past.counts.pairs else "stations", rows, level, notes, past=past)
     result.scores = scores(result.table, past, steps)
-    seconds = pl.DataFrame([(trial.model.name, trial.seconds) for trial in trials], ["model", "seconds"], orient="row")
-    overall = result.scores["overall"].join(seconds, on="model", maintain_order="left")
-    result.scores["overall"] = leaderboard(overall, result.table, past.clock.day_starts)
+    result.scores["overall"] = leaderboard(result.scores["overall"], result.table, past.clock.day_starts)
     return result
 
 

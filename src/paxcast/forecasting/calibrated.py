@@ -13,6 +13,7 @@ from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.forecasting.contingencies import Contingencies, contingencies, with_expected_days
 from paxcast.forecasting.intervals import Estimates, IntervalCalibration
+from paxcast.forecasting.long_range import follow_months
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.base import Model
 from paxcast.models.baselines import UsualDay
@@ -99,6 +100,8 @@ class CalibratedModel:
         else:
             log_sd = blend_pairs(self.new_stations, past, steps, mean, self.complete, self.model.hands_over)
         mean = zeroed(mean).clip(0)
+        if self.model.follows_months:
+            follow_months(past, steps, mean)
         doubts = contingencies(expectations, steps, None if past.counts.pairs else mean)
         return Prediction(mean, log_sd, doubts.for_pairs(past.counts) if doubts and past.counts.pairs else doubts)
 

@@ -2,50 +2,134 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from paxcast.core.past import Past
-from paxcast.core.result import Result
+from paxcast.core.result import BASE, Result
 from paxcast.core.steps import Steps
 from paxcast.data.load import City
-from paxcast.forecasting.calibrated import CalibratedModel
-from paxcast.forecasting.intervals import Estimates
-from paxcast.forecasting.planning import loads_ahead
+from paxcast.forecasting.calibrated import CalibratedModel, Prediction
+from paxcast.forecasting.capacity import over_capacity, with_station_capacity
+from paxcast.forecasting.horizon import LONGEST_DAILY
+from paxcast.forecasting.long_range import Months
+from paxcast.forecasting.planning import adjustments, loads_ahead
 from paxcast.forecasting.remarks import odd_days
-from paxcast.forecasting.rows import to_rows
-from paxcast.forecasting.totals import totals
+from paxcast.forecasting.request import Request
+from paxcast.forecasting.rows import check_size, to_rows
+from paxcast.forecasting.totals import Totals
+from paxcast.forecasting.what_if import WhatIf
+from paxcast.models.arrays import normal_bound, zeroed
+from paxcast.models.periods.model import t_bound
 from paxcast.models.screen import screened
 
 
 def forecast_city(
-    city: City,
-    past: Past,
-    forecaster: CalibratedModel,
-    steps: Steps,
-    level: float,
-    chosen: np.ndarray,
-    factors: np.ndarray | None = None,
-    train_capacity: float | None = None,
+    city: City, past: Past, model: CalibratedModel, steps: Steps, request: Request, chosen: np.ndarray
 ) -> Result:
-    """`factors` are a planner's adjustments, by step and series."""
-    seen = screened(past)
-    prediction = forecaster.predict(seen, steps)
-    estimates = forecaster.intervals(seen, steps, prediction, level)
-    reasons = forecaster.reasons(seen, steps, prediction)
-    if factors is not None:
-        reasons |= {"adjusted": estimates.mean * (factors - 1), "factor": factors}
-        prediction = replace(prediction, if_open=prediction.if_open * factors)
-        estimates = Estimates(*(values * factors for values in vars(estimates).values()))
-    table = to_rows(past, steps, forecaster.name, vars(estimates) | reasons, chosen)
+    what_if, level = WhatIf.at(past, past.cutoff, request.scenarios), request.level
+    seen, scenarios = screened(what_if.removed(past) if what_if else past), what_if.plans if what_if else [BASE]
+    check_size(past, len(steps) * len(scenarios))
+    plain, totals = model.predict(seen, steps), Totals(seen, past, steps, request)
+    reasons, beside, far = model.reasons(seen, steps, plain), _last_year(past, steps), _further_ahead(seen, steps)
+    adjusted = None if request.adjust is None else adjustments(request.adjust, past, steps)
     notes, details = odd_days(seen.by_station(), steps)
-    notes, details = (
-        city.notes + notes + forecaster.notes(seen, steps),
-        forecaster.details(seen, steps, level) | details,
+    notes += ["No row of --adjust falls within the forecast."] * bool(adjusted is not None and (adjusted == 1).all())
+    notes, details = city.notes + notes + model.notes(seen, steps), model.details(seen, steps, level) | details
+    tables: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    for scenario in scenarios:
+        factors, prediction, more = None, plain, {}
+        if what_if:
+            factors, error = what_if.factors(past.counts, steps.target, scenario)
+            prediction, more = (
+                replace(plain, log_sd=np.hypot(plain.log_sd, error)),
+                {"drivers": plain.mean * (factors - 1)},
+            )
+        if adjusted is not None:
+            before = 1 if factors is None else factors
+            factors, more = (
+                before * adjusted,
+                more | {"adjusted": plain.mean * before * (adjusted - 1), "factor": adjusted},
+            )
+        columns = _estimates(
+            model,
+            seen,
+            steps,
+            prediction if far is None else replace(prediction, log_sd=np.hypot(prediction.log_sd, far)),
+            request,
+        )
+        if factors is not None:
+            columns = {name: values * factors for name, values in columns.items()}
+            prediction = replace(prediction, if_open=prediction.if_open * factors)
+        rows = to_rows(past, steps, model.name, columns | reasons | more | beside, chosen)
+        own = {"rows": with_station_capacity(rows, past, level), "totals": totals.table(prediction)}
+        if past.counts.pairs:
+            loads, remarks = loads_ahead(seen, model, steps, columns["mean"], request.train_capacity)
+            own, notes = own | loads, notes + remarks * (scenario == BASE)
+        for name, table in own.items():
+            tables[name][scenario] = table
+    details |= {name: request.stacked(parts) for name, parts in tables.items()}
+    result = Result("od" if past.counts.pairs else "stations", details.pop("rows"), level, notes, details, past=past)
+    if "chance" in result.table.columns:
+        details["over_capacity"] = over_capacity(result.table)
+    if what_if:
+        details["drivers"] = what_if.table()
+        result.notes += what_if.notes()
+    return result
+
+
+def _estimates(
+    model: CalibratedModel, seen: Past, steps: Steps, prediction: Prediction, request: Request
+) -> dict[str, np.ndarray]:
+    estimates = {level: model.intervals(seen, steps, prediction, level) for level in request.levels}
+    return vars(estimates[request.level]) | request.bounds(
+        lambda level: (estimates[level].lower, estimates[level].upper)
     )
-    if past.counts.pairs:
-        loads, remarks = loads_ahead(seen, forecaster, steps, estimates.mean, train_capacity)
-        notes, details = notes + remarks, details | loads
-    details["totals"] = totals(seen, steps, prediction, level)
-    return Result("od" if past.counts.pairs else "stations", table, level, notes, details, past=past)
+
+
+def _further_ahead(past: Past, steps: Steps) -> np.ndarray | None:
+    """The error, in logs, that steps add by lying beyond those on which any model's errors are measured."""
+    days = past.clock.first_day + steps.day
+    since = int(days[0]) + LONGEST_DAILY.days
+    months = Months.of(past, int(days[-1])) if days[-1] > since else None
+    if months is None:
+        return None
+    return zeroed(months.growth_of_sd(np.append(days, days[-1] + 1), since)) * t_bound(90) / normal_bound(90)
+
+
+def _last_year(past: Past, steps: Steps) -> dict[str, np.ndarray]:
+    """The count on the same holiday a year earlier or, for another day, on the nearest same weekday that was none."""
+    clock, holidays = past.clock, past.context.calendar.holidays
+    if steps.day[-1] < 364:
+        return {}
+
+    def earlier(day: int) -> int:
+        name = holidays.get(day)
+        # A holiday of several days is matched day for day.
+        runs = [
+            [other for other in range(end - 45, end + 45) if holidays.get(other) == name]
+            for end in (day, day - 364)
+            if name
+        ]
+        if name and runs[1]:
+            return runs[1][min(runs[0].index(day), len(runs[1]) - 1)]
+        return next((day - back for back in (364, 371, 357, 378) if day - back not in holidays), day - 364)
+
+    days, which = np.unique(clock.first_day + steps.day, return_inverse=True)
+    then = np.array([earlier(day) for day in days.tolist()])[which] - clock.first_day
+    return {"last_year": past.counts.at(then * clock.slots + steps.slot)}
+
+
+def doubts(result: Result, city: City) -> list[str]:
+    """What is wrong with the latest counts."""
+    assert result.past is not None
+    cutoff = result.past.cutoff
+    latest = result.labelled(result.details["screen"].filter("current", pl.col("kind") != "lasting shift"))
+    found = [
+        f"{kind} at {station or 'all stations'} from {start}"
+        for kind, station, start in latest["kind", "station", "start"].rows()
+    ]
+    return ["the last slot looks only partly counted"] * (cutoff < city.past.cutoff) + found

@@ -35,7 +35,16 @@ def score(rows: pl.DataFrame, *by: str | pl.Expr) -> pl.DataFrame:
     # A small count's median is a whole number below its mean. Scoring the baseline's mean would flatter every model.
     usual = pl.when(usual < SMALL).then((usual + 0.3).floor()).otherwise(usual)
     skill = 100 * (1 - _share(_MISS.sum(), (usual - _ACTUAL).abs().sum()))
+    # With several levels, each has its own coverage.
+    levels = [name[6:] for name in rows.columns if name.startswith("lower_")]
+    inside = {
+        f"coverage_{level}": 100 * _ACTUAL.is_between(f"lower_{level}", f"upper_{level}").mean() for level in levels
+    }
     scored = (
-        rows.lazy().drop_nulls("actual").group_by("model", *by).agg(rows=pl.len(), **METRICS, skill=skill).collect()
+        rows.lazy()
+        .drop_nulls("actual")
+        .group_by("model", *by)
+        .agg(rows=pl.len(), **METRICS, **inside, skill=skill)
+        .collect()
     )
     return scored.sort(scored.columns[: 1 + len(by)])

@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from paxcast.core.clock import stamps
 from paxcast.core.errors import OptionError
-from paxcast.core.flags import Source
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps, steps_from
 from paxcast.data.context import service_times
-from paxcast.data.load import City
-from paxcast.data.options import Options
-from paxcast.data.read_keywords import read_options
 from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.baselines import UsualDay
-from paxcast.read import read_table
 
 
-def adjustments(source: Source, city: City, steps: Steps, options: Options) -> np.ndarray:
+def adjustments(table: pl.DataFrame, past: Past, steps: Steps) -> np.ndarray:
     """Factors by step and series. A slot that is partly covered gets that part, and factors that overlap multiply."""
-    past = city.past
-    read, files = read_table(source, "adjust", read_options(options)), replace(city.files, notes=[])
-    table = files.matched(read.frame, "adjust", "station")
-    city.notes += read.notes + files.notes
     start, end = service_times(table, past.clock)
     time, width = steps.time[:, None], past.clock.width
     covered = (np.minimum(end, time + width) - np.maximum(start, time)).clip(0) / width
-    if not covered.any():
-        city.notes.append("No row of --adjust falls within the forecast.")
     factors = np.ones((len(past.counts.stations), len(steps)), np.float32)
     np.multiply.at(
         factors, past.context.network.index(table["station"]), (1 + covered * (table["factor"].to_numpy() - 1)).T

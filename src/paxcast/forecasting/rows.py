@@ -12,47 +12,73 @@ from paxcast.core.names import nearest_names
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.request import Request
+from paxcast.forecasting.what_if import WhatIf
 from paxcast.models.arrays import zeroed
 from paxcast.models.baselines import UsualDay
 
 MOST_ROWS = 100_000_000
 
 
-def chosen_series(past: Past, only: Sequence[str]) -> np.ndarray:
-    """Flags by series. A pair is chosen by either of its ends."""
-    stations = past.counts.stations
+def check_names(only: Sequence[str], stations: Sequence[str]) -> None:
     if unknown := set(only) - set(stations):
         raise OptionError(f"--only names no station of the data: {nearest_names(unknown, stations)}.")
-    return past.counts.by_series(np.isin(stations, list(only)) | (not only))
+
+
+def chosen_series(past: Past, only: Sequence[str]) -> np.ndarray:
+    """Flags by series. A pair is chosen by either of its ends."""
+    check_names(only, past.counts.stations)
+    return past.counts.by_series(np.isin(past.counts.stations, list(only)) | (not only))
+
+
+def check_rows(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise OptionError(
+            f"That would be {rows:,} forecasts, and the limit is {MOST_ROWS:,}. "
+            "Shorten --horizon or the test period, or widen --stride or --every."
+        )
 
 
 def check_size(past: Past, steps: int) -> None:
-    if steps * past.counts.series > MOST_ROWS:
-        raise OptionError(
-            f"That would be {steps * past.counts.series:,} forecasts, and the limit is {MOST_ROWS:,}. "
-            "Shorten --horizon or the test period, or widen --stride or --every."
-        )
+    check_rows(steps * past.counts.series)
+
+
+def grid_rows(
+    keys: pl.DataFrame, when: pl.DataFrame, model: str, columns: Mapping[str, np.ndarray], chosen: np.ndarray
+) -> pl.DataFrame:
+    """One row for each chosen row of `keys` and each row of `when`. The `columns` are by `when` and `keys`."""
+    series = np.flatnonzero(chosen)
+    which, row = np.divmod(np.arange(len(series) * len(when), dtype=np.uint32), np.uint32(len(when)))
+    values = [pl.Series(name, array.T[series].ravel(), nan_to_null=True) for name, array in columns.items()]
+    return keys[series][which].hstack(when[row]).with_columns(pl.lit(model).alias("model"), *values)
 
 
 def to_rows(
     past: Past, steps: Steps, model: str, columns: Mapping[str, np.ndarray], chosen: np.ndarray
 ) -> pl.DataFrame:
-    """One row for each chosen series and step. A station that is not listed has none until it has been counted."""
-    series = np.flatnonzero(chosen)
-    which, row = np.divmod(np.arange(len(series) * len(steps), dtype=np.uint32), np.uint32(len(steps)))
-    values = [pl.Series(name, array.T[series].ravel(), nan_to_null=True) for name, array in columns.items()]
-    table = (
-        past.counts.keys[series][which].hstack(steps.table()[row]).with_columns(pl.lit(model).alias("model"), *values)
-    )
+    """A station that is not listed has no rows until it has been counted."""
+    series, table = np.flatnonzero(chosen), grid_rows(past.counts.keys, steps.table(), model, columns, chosen)
     unheard_of = past.counts.by_series(steps.known[:, None] <= _first_counted(past))
     return table.filter(~unheard_of.T[series].ravel()) if unheard_of.any() else table
 
 
-def rows_to_score(model: CalibratedModel, past: Past, steps: Steps, level: float, chosen: np.ndarray) -> pl.DataFrame:
+def rows_to_score(
+    model: CalibratedModel, past: Past, steps: Steps, request: Request, chosen: np.ndarray
+) -> pl.DataFrame:
     """With each row's `actual` count, where `past` has it, and the `baseline` that skill is measured against."""
+    what_if = WhatIf.at(past, int(steps.cutoff[0]))
+    level_past = what_if.removed(past) if what_if else past
+    estimates = {level: model.forecast(level_past, steps, level) for level in request.levels}
+    columns = vars(estimates[request.level]) | request.bounds(
+        lambda level: (estimates[level].lower, estimates[level].upper)
+    )
+    if what_if:
+        factors = what_if.factors(past.counts, steps.target)[0]
+        columns = {name: values * factors for name, values in columns.items()}
     baseline = zeroed(UsualDay().predict(past.until(int(steps.cutoff.max())), steps))
-    columns = vars(model.forecast(past, steps, level)) | {"actual": past.counts.at(steps.target), "baseline": baseline}
-    return to_rows(past, steps, model.name, columns, chosen)
+    return to_rows(
+        past, steps, model.name, columns | {"actual": past.counts.at(steps.target), "baseline": baseline}, chosen
+    )
 
 
 def _first_counted(past: Past) -> np.ndarray:

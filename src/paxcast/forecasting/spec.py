@@ -13,6 +13,7 @@ from paxcast.core.errors import OptionError
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.what_if import without_drivers
 from paxcast.models.annual.base import AnnualModel
 from paxcast.models.base import Model
 from paxcast.models.registry import annual_model, make_model
@@ -42,7 +43,7 @@ class ModelSpec:
         return self.bare_model(past) if self.own is None else OwnModel(self.bare_model(past))
 
     def fit(self, past: Past, max_steps: int) -> CalibratedModel:
-        return CalibratedModel.fit(self.name, past, max_steps, self.model(past))
+        return CalibratedModel.fit(self.name, without_drivers(past), max_steps, self.model(past))
 
     def annual(self) -> type[AnnualModel]:
         if self.own is not None and not (isinstance(self.own, type) and issubclass(self.own, AnnualModel)):
@@ -58,7 +59,7 @@ class OwnModel(Model):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
-        self.hands_over = model.hands_over  # type: ignore[misc]
+        self.hands_over, self.follows_months = model.hands_over, model.follows_months  # type: ignore[misc]
 
     def fit(self, past: Past, max_steps: int) -> None:
         self.model.fit(past.read_only(), max_steps)

@@ -19,6 +19,7 @@ from paxcast.core.spans import Span, parse_span
 from paxcast.core.steps import Steps
 from paxcast.forecasting.backtest import Plan, Trial, replay
 from paxcast.forecasting.horizon import Length
+from paxcast.forecasting.request import Request
 from paxcast.forecasting.spec import ModelSpec
 from paxcast.forecasting.tuning import Run, tune
 from paxcast.models.registry import MODELS
@@ -56,14 +57,14 @@ class Trainer:
         with self._runner() as run:
             return self._specs([spec], past, max_steps, steps, run)[0]
 
-    def replay(self, specs: dict[str, ModelSpec], plan: Plan, level: float) -> list[Trial]:
+    def replay(self, specs: dict[str, ModelSpec], plan: Plan, request: Request) -> list[Trial]:
         """A backtest of each model, by label. Tuning sees only what precedes the first fit."""
         with self._runner() as run:
             ready = self._specs(
                 [*specs.values()], plan.city.past.until(int(plan.refits[0])), plan.max_steps, plan.steps, run
             )
             return run(
-                "Models", replay, [(plan, spec.fit, label, level) for label, spec in zip(specs, ready, strict=True)]
+                "Models", replay, [(plan, spec.fit, label, request) for label, spec in zip(specs, ready, strict=True)]
             )
 
     @contextmanager

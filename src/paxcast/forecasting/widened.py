@@ -74,7 +74,7 @@ class Widened(Model):
 
     def __init__(self, model: Model, stations: Sequence[str]) -> None:
         self.model, self.stations, self.notes = model, tuple(stations), model.notes
-        self.hands_over = model.hands_over  # type: ignore[misc]
+        self.hands_over, self.follows_months = model.hands_over, model.follows_months  # type: ignore[misc]
 
     def fit(self, past: Past, max_steps: int) -> None:
         self.model.fit(narrowed(past, self.stations), max_steps)

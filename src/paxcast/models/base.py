@@ -25,6 +25,8 @@ class Model(ABC):
 
     batch_cutoffs: ClassVar[bool] = False
 
+    follows_months: ClassVar[bool] = False
+    """Whether days that are months ahead are scaled to the model of months."""
     hands_over: ClassVar[bool] = True
     """Whether new stations are forecast from like ones at first. If not, that fills only what the model leaves NaN."""
 

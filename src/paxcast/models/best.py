@@ -29,6 +29,8 @@ class ShortMemory(Default):
 
 
 class Best(Model):
+    follows_months = True
+
     def __init__(self, settings: Training | None = None) -> None:
         super().__init__()
         self.settings = settings or Training(epochs=7, patience=3, units=64, learning_rate=0.004, weight_decay=0.2)

@@ -66,6 +66,11 @@ ANNUAL_MODELS = {
     "last-year": "annual.baselines:LastYear",
 }
 """For yearly volumes. Each class has its own `description`."""
+PERIOD_MODELS = {
+    "default": "The season and the kinds of day, on a level that moves as other systems' have.",
+    "last-year": "The same period a year before.",
+}
+"""For weeks and months."""
 
 
 def annual_model(name: str) -> type[AnnualModel]:

@@ -20,6 +20,7 @@ from paxcast.read.layout import NotRecognisedError, missing
 from paxcast.read.names import match
 from paxcast.read.numbers import mostly_numbers, with_numbers
 from paxcast.read.options import ReadOptions, Source, Table
+from paxcast.read.series import read_drivers, read_issued
 from paxcast.read.sheets import Sheet, open_sheets
 from paxcast.read.stamps import clock_seconds, local
 from paxcast.read.times import TIME_PARTS, is_clock, settle_dates, strict_moments, time_columns
@@ -34,7 +35,9 @@ def read_table(source: Source, kind: str, reading: ReadOptions | None = None) ->
     """Read one kind of context. A sheet chosen for the main input does not apply here."""
     reading = replace(reading or ReadOptions(), sheet=None)
     reader: Callable[[Sheet, ReadOptions], Read]
-    reader = {"weather": _weather, "scenario": by_year}.get(kind) or (lambda *both: _listed(kind, *both))
+    reader = {"weather": _weather, "scenario": by_year, "drivers": read_drivers, "issued": read_issued}.get(kind) or (
+        lambda *both: _listed(kind, *both)
+    )
     frames, notes, unrecognised = [], [], []
     for sheet in open_sheets(source, reading, may_be_empty=kind in ("events", "closures", "adjust", "calendar")):
         try:

@@ -73,7 +73,7 @@ def backtest_findings(result: Result) -> list[Finding]:
         text += f", {abs(best['skill']):.0f}% {'less' if best['skill'] > 0 else 'more'} than the usual day alone"
     found = [
         Finding(winner(result), f"{text}.", best["model"] != BASELINE and (best["skill"] or 0) <= -0.5),
-        interval_verdict(best["coverage"], result.level),
+        *([] if best["coverage"] is None else [interval_verdict(best["coverage"], result.level)]),
     ]
     overall = result.scores["overall"]
     if "verdict" in overall.columns and len(close := overall.filter(verdict="within noise")["model"]):

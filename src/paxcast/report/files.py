@@ -12,18 +12,21 @@ import polars as pl
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
 from paxcast.core.result import Result
+from paxcast.data.database import is_database
 from paxcast.records.store import OUTPUTS, is_ingested
 
 FORMATS = (".parquet", ".csv", ".xlsx")
 TABLES = (*FORMATS, ".tsv", ".txt", ".gz", ".pq", ".xlsm", ".xls", ".ods", ".zip")
-BESIDE = ("totals", "loads", "transfers", "new_stations", "borrowed")
+BESIDE = ("totals", "loads", "transfers", "new_stations", "borrowed", "over_capacity")
 """The details that are written beside a Parquet or CSV file, as `NAME.totals.csv` and so on."""
 
 
-def check_outputs(out: str | Path | None, report: str | Path | None, inputs: Sequence[Path] = ()) -> None:
+def check_outputs(
+    out: str | Path | None, report: str | Path | None, inputs: Sequence[Path] = (), databases: bool = False
+) -> None:
     """Before any work is done."""
     for flag, given, formats in (("--out", out, FORMATS), ("--report", report, (".html", ".htm"))):
-        if given is not None:
+        if given is not None and not (databases and given is out and is_database(out)):
             path = Path(given).expanduser()
             if path.suffix.lower() not in formats or path.is_dir():
                 raise OptionError(f"{flag} {given} must be a file that ends in {', '.join(formats)}.")

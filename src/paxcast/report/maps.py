@@ -17,12 +17,7 @@ NO_MAP = "For a map, give --stations with lat and lon, --links or --gtfs."
 
 def station_labels(network: Network) -> dict[str, str]:
     """What to call each station: its name beside its code, where the list of stations has both."""
-    stations = network.stations
-    code = pl.col("station").cast(pl.String)
-    if "name" not in stations.columns:
-        return dict(stations.select(code, label=code).iter_rows())
-    label = pl.when(pl.col("name") != code).then(pl.format("{} · {}", "name", code)).otherwise(code)
-    return dict(stations.select(code, label=label).iter_rows())
+    return {code: network.label(code) for code in network.stations["station"]}
 
 
 def along_links(linked: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ from paxcast.report.maps import NO_MAP
 from paxcast.report.openings import opening_sections
 from paxcast.report.page import Figure, Finding, Page
 from paxcast.report.pairs import loads_section, matrix_section, pair_section
+from paxcast.report.periods import period_findings, period_page
+from paxcast.report.planning import planning_findings, planning_sections
 from paxcast.report.stations import overview_sections, station_section
 from paxcast.report.summary import headline
 from paxcast.report.words import about, per, slot_names
@@ -30,7 +32,9 @@ def write_report(result: Result, path: str | Path, title: str | None = None, sim
 def page_of(result: Result, title: str | None = None, simulated: bool = False) -> Page:
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
-    page = make(result, title, headline(result)) if len(result.table) else Page(title, "It has no rows.", [])
+    make = period_page if result.history else make
+    page = make(result.base, title, headline(result)) if len(result.table) else Page(title, "It has no rows.", [])
+    page.sections[1:1], page.findings[:0] = planning_sections(result), planning_findings(result)
     return replace(page, notes=list(dict.fromkeys([*result.notes, *page.notes])), simulated=simulated)
 
 
@@ -40,7 +44,8 @@ def findings_of(result: Result) -> list[Finding]:
         return []
     if result.job == "annual":
         return annual_findings(result)
-    return backtest_findings(result) if result.scores else unusual.findings(result)
+    find = period_findings if result.history else backtest_findings if result.scores else unusual.findings
+    return planning_findings(result) + find(result.base)
 
 
 def _forecast_page(result: Result, title: str, subtitle: str) -> Page:

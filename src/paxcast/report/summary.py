@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from paxcast.core.result import Result
+from paxcast.report.planning import planning_tables
 
 _SHOWN = 12
 _HEADS = {
@@ -26,7 +27,7 @@ _SERIES = {"stations": ["station", "direction"], "od": ["origin", "destination"]
 def headline(result: Result) -> str:
     table, when = result.table, "year" if result.job == "annual" else "time"
     first, last = (str(end)[:16] for end in table.select(first=pl.col(when).min(), last=pl.col(when).max()).row(0))
-    if result.past is not None and result.past.clock.daily:
+    if result.history or (result.past and result.past.clock.daily):
         first, last = first[:10], last[:10]
     noun = {"stations": "station", "od": "pair", "annual": "hub"}[result.job]
     many = table.select(_SERIES[result.job][: 2 if result.job == "od" else 1]).n_unique()
@@ -36,6 +37,11 @@ def headline(result: Result) -> str:
 
 def key_tables(result: Result) -> dict[str, pl.DataFrame]:
     """The few tables that answer the first questions, under their titles."""
+    tables = {title: result.labelled(table) for title, table in _first_tables(result.base).items()}
+    return tables | dict(planning_tables(result).values())
+
+
+def _first_tables(result: Result) -> dict[str, pl.DataFrame]:
     if result.scores:
         tables = {"Overall": result.scores["overall"]}
         for name, table in result.scores.items():
@@ -50,12 +56,25 @@ def key_tables(result: Result) -> dict[str, pl.DataFrame]:
         return tables
     if result.job == "annual":
         columns = pl.selectors.by_name(
-            "hub", "scenario", "year", "median", "lower", "upper", "design_day", "peak_hour", require_all=False
+            "hub",
+            "scenario",
+            "year",
+            "median",
+            "lower",
+            "upper",
+            "design_day",
+            "peak_hour",
+            "hour_30",
+            require_all=False,
         )
         table = _some_years(result.table).select(columns).head(4 * _SHOWN)
         return {"Passengers a year": table.drop("hub") if result.table["hub"].n_unique() == 1 else table}
     totals = result.details["totals"].filter(scope="network")
-    period = "day" if totals["start"].n_unique() <= 15 else "month"
+    if result.history:
+        rows = totals.filter(period=result.history.periods.unit).head(2 * _SHOWN)
+        rows = rows.select("start", "direction", "mean", "lower", "upper", "year_before")
+        return {f"The whole network, by {result.history.periods.unit}": rows}
+    period = "day" if totals.filter(period="day")["start"].n_unique() <= 15 else "month"
     # The last minutes of the data's own day are no day of the forecast.
     totals = totals.filter(period=period).filter(
         (pl.col("start").rank("dense") > 1) | (pl.col("mean") >= 0.01 * pl.max("mean"))
@@ -67,7 +86,9 @@ def key_tables(result: Result) -> dict[str, pl.DataFrame]:
         .unique(names, keep="first", maintain_order=True)
     )
     tables = {
-        f"The whole network, by {period}": totals.select("start", "direction", "slots", "mean", "lower", "upper"),
+        f"The whole network, by {period}": totals.select("start", "direction", "slots", "mean", "lower", "upper").head(
+            4 * _SHOWN
+        ),
         "Busiest slots": busiest.select(*names, "time", "median", "lower", "upper", "usual").head(5),
     }
     if "loads" in result.details:
@@ -110,6 +131,7 @@ def as_json(result: Result) -> str:
     }
     summary |= {"files": [str(path) for path in result.files]}
     if result.scores:
+        summary["wmape"] = result.scores["overall"]["wmape"][0]
         summary["scores"] = {name: records(table) for name, table in result.scores.items()}
     elif "totals" in result.details:
         summary["totals"] = records(result.details["totals"].filter(pl.col("scope") != "station"))
@@ -127,7 +149,7 @@ def text_table(table: pl.DataFrame) -> str:
             places = 3 if column.name == "r2" else 0 if large else 2
             return ["" if value is None else f"{value:,.{places}f}" for value in column]
         if column.dtype == pl.Datetime:
-            column = column.dt.strftime("%Y-%m-%d %H:%M")
+            column = column.dt.strftime("%Y-%m-%d %H:%M" if (column != column.dt.truncate("1d")).any() else "%Y-%m-%d")
         # Control characters in a name must not reach the terminal.
         return column.cast(pl.String).str.replace_all(r"\p{Cc}", " ").fill_null("").to_list()
 

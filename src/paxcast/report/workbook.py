@@ -26,6 +26,9 @@ _MEANINGS = {
     "upper": "The top of the interval. Use this one to plan for a crowd.",
     "usual": "Passengers on a usual day. With the columns after it, which are the reasons, it adds up to the mean.",
     "trend": "What recent counts add, with no listed cause.",
+    "drivers": "What the drivers' changes add or take away.",
+    "last_year": "What was counted on the same day a year earlier.",
+    "chance": "The chance, in percent, that the slot passes its capacity.",
     "actual": "What was counted.",
     "baseline": "The usual day's forecast, against which skill is measured.",
 }
@@ -75,7 +78,7 @@ def _grids(result: Result) -> dict[str, tuple[pl.DataFrame, int]]:
     """Expected passengers with a column for each station, each with its number of label columns."""
     if result.scores:
         return {}
-    rows, parts = result.table, {}
+    rows, parts = result.labelled(result.base.table), {}
     if result.job == "annual":
         parts["by year"] = rows.with_columns(pl.col("year").cast(pl.String)), ["hub", "scenario"], "year"
     elif result.job == "od":

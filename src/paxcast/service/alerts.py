@@ -13,36 +13,18 @@ import polars as pl
 
 from paxcast.core.clock import stamp
 from paxcast.core.past import Past
-from paxcast.forecasting.intervals import FLOOR, normal_bound
+from paxcast.forecasting.capacity import apart, half_width
+from paxcast.forecasting.intervals import normal_bound
 from paxcast.service.store import Store
 
 Alert = dict[str, Any]
 
-TAIL = 4
-"""Degrees of freedom of the t distribution that is laid through an interval. Errors have heavier tails than normal."""
 FAR_OUTSIDE = 6.0
 """In standard deviations of a normal error that has the same interval."""
 FEWEST_PASSENGERS = 50
 KEPT_SECONDS = 35 * 86_400
 _NAMES = ("station", "direction", "from_station", "to_station", "line")
 _WORDS = {"inflow": "entries", "outflow": "exits"}
-
-
-def _apart(high: str, low: str) -> pl.Expr:
-    return ((pl.col(high) + FLOOR) / (pl.col(low) + FLOOR)).log()
-
-
-def _half_width() -> pl.Expr:
-    return pl.max_horizontal(_apart("upper", "median"), _apart("median", "lower"), 0.01)
-
-
-def with_chance(rows: pl.DataFrame, level: float) -> pl.DataFrame:
-    """Adds the `chance`, in percent, that each flow passes its `capacity`, which is passengers in the slot."""
-    from scipy.special import stdtr, stdtrit
-
-    distance = rows.select(_apart("capacity", "median") / _half_width()).to_series().to_numpy()
-    chance = pl.Series(100 * stdtr(TAIL, -distance * stdtrit(TAIL, 0.5 + level / 200)), nan_to_null=True)
-    return rows.with_columns(chance=(chance * (rows["mean"] > 0)).round(1))
 
 
 def crowding(rows: pl.DataFrame, least_chance: float) -> list[Alert]:
@@ -65,7 +47,7 @@ def crowding(rows: pl.DataFrame, least_chance: float) -> list[Alert]:
 
 def unusual(scored: pl.DataFrame, level: float, daily: bool = False) -> list[Alert]:
     """Of the latest slot's forecasts, those whose `actual` was far outside the interval."""
-    far = _apart("actual", "median").abs() > _half_width() * FAR_OUTSIDE / normal_bound(level)
+    far = apart("actual", "median").abs() > half_width() * FAR_OUTSIDE / normal_bound(level)
     when = "on %a %d %b" if daily else "at %H:%M"
     rows = scored.filter(far, (pl.col("actual") - pl.col("median")).abs() >= FEWEST_PASSENGERS)
     return [

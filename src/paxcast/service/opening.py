@@ -13,7 +13,7 @@ from paxcast.core.flags import Source
 from paxcast.core.past import Past
 from paxcast.core.result import check_level
 from paxcast.core.spans import parse_duration
-from paxcast.data.dataset import SlotDataset, open_dataset
+from paxcast.data.dataset import JOB_NAMES, SlotDataset, open_dataset, refuse_drivers
 from paxcast.data.options import Options, given_options, read_config
 from paxcast.service.context import ContextSources
 from paxcast.service.feed import Feed
@@ -26,6 +26,7 @@ from paxcast.verbs.forecaster import Forecaster
 
 def open_live(data: Source, folder: Path, choices: Choices, options: Options) -> tuple[Live, list[str]]:
     """The service, not yet started, and notes on how the data was read."""
+    refuse_drivers(options, "serve")
     choices, chosen = replace(choices, level=check_level(choices.level)), choose(choices.model)
     saved = chosen if isinstance(chosen, Forecaster) else None
     if not 1 <= choices.alert_chance < 100:
@@ -37,7 +38,9 @@ def open_live(data: Source, folder: Path, choices: Choices, options: Options) ->
         context = ContextSources(store, read_config(given.get("config")) | given | {"adjust": choices.adjust})
         dataset = open_dataset(data, options, saved.reading if saved else {"od": True})
         if not isinstance(dataset, SlotDataset):
-            raise DataError("The service needs counts by slot or fare records, and these are yearly volumes.")
+            raise DataError(
+                f"The service needs counts by slot or fare records, and these are {JOB_NAMES[dataset.kind]}."
+            )
         if not saved and (kept := store.get("clock")) and kept["slot"] != f"{DAY}min":
             dataset = replace(dataset, options={"day_starts": kept["day_starts"], **dataset.options})
         sources = Sources(dataset, chosen, choices)

@@ -30,7 +30,6 @@ from paxcast.records import Rules
 from paxcast.records.key import card_key
 from paxcast.service.batches import BatchReader
 from paxcast.service.refit import Fitted
-from paxcast.storage.migrations import as_written
 from paxcast.verbs.choice import Choice
 from paxcast.verbs.forecaster import Forecaster
 
@@ -137,8 +136,8 @@ class Sources:
     def _factors(self, city: City, table: pl.DataFrame | None) -> Callable[[Past, Steps], np.ndarray] | None:
         if table is None or table.is_empty():
             return None
-        written, files, schema = as_written(table), city.files, city.schema
-        return lambda past, steps: adjustments(written, City(past, files, [], schema), steps, {})
+        matched = city.files.matched(table, "adjust", "station")
+        return lambda past, steps: adjustments(matched, past, steps)
 
 
 def _models(chosen: ModelSpec | Forecaster, history: Past, max_steps: int) -> dict[str, ModelSpec | Fitted]:

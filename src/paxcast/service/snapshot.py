@@ -14,11 +14,12 @@ from paxcast.core.past import Past
 from paxcast.core.result import ESTIMATES, Result
 from paxcast.core.steps import Steps, steps_from
 from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.capacity import with_chance, with_station_capacity
 from paxcast.forecasting.planning import loads_ahead
 from paxcast.forecasting.rows import to_rows
 from paxcast.models.arrays import zeroed
 from paxcast.models.baselines import UsualDay
-from paxcast.service.alerts import Alert, crowding, latest_positions, silent, unusual, with_chance
+from paxcast.service.alerts import Alert, crowding, latest_positions, silent, unusual
 from paxcast.service.issued import Issued, accuracy, with_actual
 
 FORGOTTEN_DAYS = 7
@@ -108,11 +109,7 @@ def _last_slot(issued: Issued, past: Past) -> pl.DataFrame:
 
 def _stations(rows: pl.DataFrame, past: Past, stale: pl.DataFrame, level: float) -> pl.DataFrame:
     rows = rows.with_columns(stale=pl.col("station").is_in(stale["station"].implode()))
-    hourly = past.context.network.numbers("capacity")
-    if np.isnan(hourly).all() or past.clock.daily:
-        return rows
-    capacity = hourly[past.context.network.index(rows["station"])] * past.clock.width / 60
-    return with_chance(rows.with_columns(pl.Series("capacity", capacity, nan_to_null=True)), level)
+    return with_station_capacity(rows, past, level)
 
 
 def _sections(loads: pl.DataFrame, steps: Steps, stations: CalibratedModel, level: float) -> pl.DataFrame:

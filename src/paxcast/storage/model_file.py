@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from paxcast.core.atomic import replacing
 from paxcast.core.clock import DAY, ServiceClock, moment, stamp
 from paxcast.core.context_kinds import CONTEXT_KINDS
 from paxcast.core.errors import DataError
-from paxcast.data.dataset import KINDS, Dataset, SlotDataset
+from paxcast.data.dataset import Dataset, SlotDataset, kind_of
 from paxcast.data.load import DataSchema
 from paxcast.data.sources import Tables
 from paxcast.read import read_table
@@ -97,7 +97,7 @@ def _stored(members: dict[str, bytes], notes: list[str]) -> Stored:
     context = {name[8:]: table for name, table in frames.items() if name.startswith("context/")}
     context |= {kind: read_table(context[kind], kind).frame for kind in context.keys() & CONTEXT_KINDS.keys()}
     tables = Tables(frames["counts"], [], frames.get("flows"), frames.get("ended"), frames.get("rides"))
-    dataset = KINDS[manifest["job"]](tables, context, manifest["options"])
+    dataset = kind_of(replace(tables, width=manifest.get("slot_minutes")))(tables, context, manifest["options"])
     stored = Stored(manifest["model"], manifest["settings"], dataset, fit=load_fit(members["fit.zip"]), notes=notes)
     if isinstance(dataset, SlotDataset):
         width, (first_day, day_starts) = manifest["slot_minutes"], divmod(moment(manifest["first_day_starts"]), DAY)

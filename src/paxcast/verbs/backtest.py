@@ -9,12 +9,14 @@ from typing import Any, Unpack
 from paxcast.core.clock import stamp
 from paxcast.core.errors import OptionError
 from paxcast.core.flags import Source
-from paxcast.core.result import check_level
-from paxcast.data.dataset import SlotDataset, open_dataset, refuse_other_jobs
+from paxcast.data.dataset import PeriodDataset, SlotDataset, elasticities, open_dataset, refuse_other_jobs
 from paxcast.data.load import When, parse_when
 from paxcast.data.options import Options, listed
+from paxcast.data.periods import without_unfinished
 from paxcast.forecasting.backtest import Plan, Trial, compare, plan_backtest, replay, usual_start
 from paxcast.forecasting.horizon import Length, in_years
+from paxcast.forecasting.periods import backtest_periods
+from paxcast.forecasting.request import Levels, Request, parse_levels
 from paxcast.forecasting.spec import ModelSpec
 from paxcast.forecasting.trainer import SettingsSource, Trainer
 from paxcast.report.files import check_outputs
@@ -34,7 +36,7 @@ def backtest(
     stride: Length | None = None,
     refit: Length | None = None,
     model: Choices = (),
-    level: float = 90,
+    level: Levels = 90,
     only: str | Sequence[str] = (),
     known_indicators: bool = False,
     tune: Length | None = None,
@@ -48,18 +50,36 @@ def backtest(
 
     `start` and `end` are the flags --from and --to. `model` may be a list, or a dict that gives each model its label.
     """
-    check_outputs(out, report)
-    level, only, chosen = check_level(level), listed(only), choose_all(model)
+    check_outputs(out, report, databases=True)
+    request, chosen = Request(parse_levels(level), listed(only), horizon), choose_all(model)
     saved = {label: one for label, one in chosen.items() if isinstance(one, Forecaster)}
     specs = {label: one for label, one in chosen.items() if isinstance(one, ModelSpec)}
     first, training = next(iter(saved.values()), None), {"tune": tune, "settings": settings, "cluster": cluster}
     if saved and not specs and any(training.values()):
         raise OptionError("A saved model is fitted already. Give --tune, --settings and --cluster to paxcast fit.")
-    dataset = open_dataset(data, options, first.reading if first else {})
-    refuse_other_jobs(dataset.job, BACKTEST, {"refit": refit, "known_indicators": known_indicators, **training})
-    check_outputs(out, report, dataset.files)
+    dataset = open_dataset(data, options, first.reading if first else {}, out)
+    table = dataset.options.get("table")
+    annual: dict[str, Any] = {"known_indicators": known_indicators}
+    refuse_other_jobs(dataset.kind, BACKTEST, {"refit": refit, **annual, **training})
+    check_outputs(out, report, dataset.files, databases=True)
     for one in saved.values():
         one.check_kind(dataset)
+    if isinstance(dataset, PeriodDataset):
+        if first:
+            raise OptionError(f"A model of weeks or months has nothing that is fitted. Give --model {first.name}.")
+        history, files = dataset.matched()
+        since, to = (None if when is None else str(when) for when in (start, end))
+        result = backtest_periods(
+            without_unfinished(history, files.notes),
+            files,
+            specs or {"default": ModelSpec("default")},
+            request,
+            since,
+            to,
+            stride,
+        )
+        result.notes[:0] = dataset.tables.notes + files.notes
+        return Backtest.of(result).write(out, report, table)
     if not isinstance(dataset, SlotDataset):
         from paxcast.forecasting.annual import backtest_annual
 
@@ -68,10 +88,16 @@ def backtest(
         years: dict[str, Any] = {"start": _year(start, "--from"), "end": _year(end, "--to")}
         years |= {"horizon": in_years(horizon, "--horizon"), "stride": in_years(stride, "--stride")}
         result = backtest_annual(
-            dataset.table, models=specs, level=level, known_indicators=known_indicators, only=only, **years
+            dataset.table,
+            models=specs,
+            level=request.one_level(),
+            elasticity=elasticities(dataset),
+            only=request.only,
+            **annual,
+            **years,
         )
         result.notes[:0] = dataset.notes
-        return Backtest.of(result).write(out, report)
+        return Backtest.of(result).write(out, report, table)
 
     start = str(start or (stamp(max(one.until for one in saved.values())) if saved else usual_start(dataset.tables)))
     period, trials, trainer = (
@@ -83,18 +109,18 @@ def backtest(
     for label, one in saved.items():
         city, shown = one.continued(dataset, start)
         city.notes += one.remarks
-        trials.append(_trial(one, plan_backtest(city, only or shown, *period), label, level))
+        trials.append(_trial(one, plan_backtest(city, request.only or shown, *period), label, request))
     if specs or not saved:
         city, shown = first.continued(dataset, start, context=False) if first else (dataset.city(start), [])
         del dataset
         trials += trainer.replay(
-            specs or {"default": ModelSpec("default")}, plan_backtest(city, only or shown, *period), level
+            specs or {"default": ModelSpec("default")}, plan_backtest(city, request.only or shown, *period), request
         )
         city.notes += trainer.notes
-    return Backtest.of(compare(trials, level)).write(out, report)
+    return Backtest.of(compare(trials, request.level)).write(out, report, table)
 
 
-def _trial(saved: Forecaster, plan: Plan, label: str, level: float) -> Trial:
+def _trial(saved: Forecaster, plan: Plan, label: str, request: Request) -> Trial:
     past = plan.city.past
     if past.clock.ended(saved.until) > past.clock.ended(int(plan.refits[0])):
         raise OptionError(
@@ -103,7 +129,7 @@ def _trial(saved: Forecaster, plan: Plan, label: str, level: float) -> Trial:
         )
     if len(plan.refits) > 1:
         raise OptionError(f"A saved model is tested as it is. Leave out --refit, or give --model {saved.name}.")
-    return replay(plan, saved.model_for, label, level)
+    return replay(plan, saved.model_for, label, request)
 
 
 def _year(value: When | int | None, flag: str) -> int | None:

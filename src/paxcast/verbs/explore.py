@@ -2,34 +2,46 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 from paxcast.core.flags import Source
-from paxcast.data.dataset import SlotDataset, open_dataset
+from paxcast.core.periods import PeriodCounts
+from paxcast.data.dataset import PeriodDataset, SlotDataset, open_dataset, refuse_drivers
 from paxcast.data.options import Options
 from paxcast.forecasting.survey import Survey, survey, survey_years
 from paxcast.forecasting.widths import FEWEST_DAYS, compare_widths, widths_to_try
 from paxcast.report.explore import explore_page, survey_findings, survey_headline
 from paxcast.report.files import check_outputs
 from paxcast.report.maps import NO_MAP, has_map
-from paxcast.report.page import Page, render
+from paxcast.report.page import Finding, Page, render
+from paxcast.report.periods import history_page
 from paxcast.verbs.keywords import documented
 
 
+@dataclass(repr=False)
 class Exploration(Survey):
     """What `explore` found. Its `tables` are Polars frames, by name."""
 
+    history: PeriodCounts | None = None
+
+    def headline(self) -> str:
+        return self.plot().subtitle if self.history else survey_headline(self)
+
+    def findings(self) -> list[Finding]:
+        return self.plot().findings if self.history else survey_findings(self)
+
     def plot(self, *charts: str) -> Page:
         """The page, or the named parts of it, such as `"types"`. A notebook shows it, and `.write(path)` keeps it."""
-        return explore_page(self).only(charts)
+        return (history_page(self.history, self.notes) if self.history else explore_page(self)).only(charts)
 
     def _repr_html_(self) -> str:
-        said = {"headline": survey_headline(self), "findings": survey_findings(self), "notes": self.notes}
+        said = {"headline": self.headline(), "findings": self.findings(), "notes": self.notes}
         return render("summary.html", **said, tables={}, hint=self._hint())
 
     def __repr__(self) -> str:
-        return f"<{survey_headline(self)} {self._hint()}>"
+        return f"<{self.headline()} {self._hint()}>"
 
     def _hint(self) -> str:
         return f".tables has {', '.join(self.tables)}, and .plot() draws the charts."
@@ -44,9 +56,14 @@ def explore(
     `widths=False` leaves out the backtests of slot widths, which take most of the time.
     """
     check_outputs(None, report)
+    refuse_drivers(options, "explore")
     dataset = open_dataset(data, options, {"od": True})
     check_outputs(None, report, dataset.files)
-    if not isinstance(dataset, SlotDataset):
+    history = None
+    if isinstance(dataset, PeriodDataset):
+        history = dataset.history()
+        found = Survey(history.job, {"history": history.table()}, dataset.notes)
+    elif not isinstance(dataset, SlotDataset):
         from paxcast.models.annual.panel import Panel
 
         found = survey_years(Panel.from_table(dataset.table).table())
@@ -62,7 +79,7 @@ def explore(
         elif widths and not found.past.clock.daily:
             found.notes.append(f"Slot widths are compared on {FEWEST_DAYS} days or more, in slots of 30 min or less.")
         found.notes += [NO_MAP] * (not has_map(found.past.context.network))
-    result = Exploration(**vars(found))
+    result = Exploration(**vars(found), history=history)
     if report is not None:
         result.files.append(result.plot().write(report))
     return result

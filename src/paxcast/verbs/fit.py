@@ -9,10 +9,12 @@ from typing import Unpack
 
 from paxcast.core.errors import OptionError
 from paxcast.core.flags import Source
-from paxcast.data.dataset import SlotDataset, open_dataset, paths_in, refuse_other_jobs
+from paxcast.data.dataset import PeriodDataset, SlotDataset, open_dataset, paths_in, refuse_other_jobs
 from paxcast.data.load import as_of_now
 from paxcast.data.options import Options
 from paxcast.forecasting.horizon import Length, in_years, steps_ahead
+from paxcast.forecasting.periods import check_model, count_periods
+from paxcast.forecasting.request import Request
 from paxcast.forecasting.trainer import SettingsSource, Trainer
 from paxcast.report.files import TABLES, refuse_input
 from paxcast.verbs.choice import Choice, unfitted
@@ -34,14 +36,14 @@ def fit(
 ) -> Forecaster:
     """Fit a model on `data`, for forecasts up to `horizon` ahead. The counts and their context are kept with it."""
     spec, dataset = unfitted(model), open_dataset(data, options)
-    refuse_other_jobs(dataset.job, FIT, {"tune": tune, "settings": settings, "cluster": cluster})
+    refuse_other_jobs(dataset.kind, FIT, {"tune": tune, "settings": settings, "cluster": cluster})
     if out is not None:
         check_savable(spec)
         check_model_path(Path(out).expanduser(), dataset.files + paths_in(settings))
     if isinstance(dataset, SlotDataset):
         city, trainer = dataset.city(), Trainer(tune, settings, cluster)
         past = as_of_now(city)
-        max_steps = steps_ahead(past, horizon, dataset.options)[1]
+        max_steps = steps_ahead(past, Request(horizon=horizon), dataset.options)[1]
         spec = trainer.prepared(spec, past, max_steps)
         fitted = spec.fit(past, max_steps)
         kept = dataset.options | {"every": timedelta(minutes=past.clock.width)}
@@ -49,6 +51,12 @@ def fit(
         kept |= {"delay": timedelta(minutes=past.delay), "stamp": past.stamp} if past.counts.pairs else {}
         notes = city.notes + fitted.model.notes + trainer.notes
         forecaster = Forecaster(spec, replace(dataset, options=spelled(kept)), fitted, city, past.cutoff, notes)
+    elif isinstance(dataset, PeriodDataset):
+        check_model(spec)
+        count_periods(horizon, dataset.history().periods, "--horizon")
+        forecaster = Forecaster(
+            spec, replace(dataset, options=spelled(dataset.options)), spec.name, notes=dataset.notes
+        )
     else:
         in_years(horizon, "--horizon")
         forecaster = Forecaster(spec, replace(dataset, options={}), fit_years(spec, dataset), notes=dataset.notes)

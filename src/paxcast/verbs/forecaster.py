@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from paxcast.core.clock import stamp
+import polars as pl
+
+from paxcast.core.clock import moments, stamp
 from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.flags import Source, dashed
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration, spell
-from paxcast.data.dataset import JOB_NAMES, Dataset, SlotDataset
+from paxcast.data.dataset import JOB_NAMES, Dataset, PeriodDataset, SlotDataset
 from paxcast.data.later import continued, joined_context
 from paxcast.data.load import City, When, as_of_now
 from paxcast.forecasting.calibrated import CalibratedModel
@@ -28,6 +30,7 @@ from paxcast.storage.model_file import Stored, read_model, write_model
 if TYPE_CHECKING:
     from paxcast.verbs.results import Forecast
 
+D = TypeVar("D", bound=Dataset)
 FIXED = ("every", "slot", "hours", "day_starts", "timezone", "delay", "stamp")
 """Options that cannot differ from those of the fit."""
 _AS_CONTEXT = ("country", "peaks")
@@ -82,6 +85,9 @@ class Forecaster:
         """Open a model file. If another version of paxcast wrote it, it is fitted again from the counts in it."""
         stored = read_model(path := Path(path).expanduser())
         spec, dataset, fit, notes = ModelSpec(stored.model, stored.settings), stored.dataset, stored.fit, stored.notes
+        if isinstance(dataset, PeriodDataset):
+            # Its counts are all that it has.
+            return cls(spec, dataset, spec.name, path=path)
         if fit is None:
             notes.insert(
                 0,
@@ -101,8 +107,13 @@ class Forecaster:
         return cls(spec, dataset, fit, city, stored.until, notes, path, notes)
 
     def __repr__(self) -> str:
-        until = stamp(self.until) if self.city else self.fitted.past.last_year
-        return f"<Forecaster {self.name}, fitted on {JOB_NAMES[self.dataset.job]} up to {until}>"
+        return f"<Forecaster {self.name}, fitted on {JOB_NAMES[self.dataset.kind]} up to {self.last}>"
+
+    @property
+    def last(self) -> int | str:
+        if isinstance(self.fitted, FittedAnnual):
+            return self.fitted.past.last_year
+        return str(stamp(self.until) if self.city else self.dataset.table["time"].max())
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -111,8 +122,8 @@ class Forecaster:
         return options | {"od": self.dataset.job == "od"}
 
     def check_kind(self, data: Dataset) -> None:
-        if isinstance(data, SlotDataset) != bool(self.city):
-            was, now = (JOB_NAMES[each.job] for each in (self.dataset, data))
+        if data.kind != self.dataset.kind and not (self.city and isinstance(data, SlotDataset)):
+            was, now = (JOB_NAMES[each.kind] for each in (self.dataset, data))
             raise DataError(f"{self.label} was fitted on {was}, and these are {now}. Fit it on them.")
 
     def continued(
@@ -132,6 +143,25 @@ class Forecaster:
         own = data.table is self.dataset.table and getattr(self.dataset, "schema", None)
         city = replace(self.city, schema=own or self.city.schema)
         return continued(city, self.until, replace(data, context=tables, options=options | data.options), test_from)
+
+    def with_earlier(self, data: D) -> D:
+        # Periods or years with the model's context, and periods after its counts too.
+        self.check_kind(data)
+        own, table = self.dataset, data.table
+        if isinstance(data, PeriodDataset):
+            if set(own.table.columns) != set(table.columns):
+                raise DataError(
+                    f"{self.label} was fitted on the columns {', '.join(own.table.columns)}. Give the same."
+                )
+            parts = own.table.filter(pl.col("time") < table["time"].min()), table
+            table = pl.concat(
+                [part.with_columns(pl.col(pl.Categorical).cast(pl.String)) for part in parts], how="diagonal_relaxed"
+            )
+        until = int(moments(table["time"]).max()) if "time" in table.columns else 0
+        context = joined_context(own.context, data.context, until)
+        return replace(
+            data, tables=replace(data.tables, counts=table), context=context, options=own.options | data.options
+        )
 
     def model_for(self, past: Past, max_steps: int) -> CalibratedModel:
         assert self.city is not None

@@ -7,33 +7,36 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from paxcast.core.context_kinds import ADJUSTMENTS
-from paxcast.core.flags import BY_SLOT, Flag
+from paxcast.core.flags import BY_SLOT, COUNTS, Flag
 from paxcast.data.options import FLAGS
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 
 MODEL = Flag("NAME|FILE", "A name from paxcast models, a file from paxcast fit, or your own, as package.module:Class.")
 LEVEL = Flag("PERCENT", "The interval's level. [90]", type=float)
-ELASTICITY = Flag("NAME=VALUE", "Annual: set an elasticity, like fare=-0.3. Repeats.", ("annual",), repeats=True)
 TRAINING = {
     "tune": Flag("BUDGET", "Search each boosted or neural model's settings: trials (20) or time (10min).", BY_SLOT),
     "settings": Flag("FILE", "Models' settings, as JSON. --tune saves its choice here. [tuned.json]", BY_SLOT),
     "cluster": Flag("ADDRESS", "Run models and trials on the Dask scheduler at this address.", BY_SLOT),
 }
 _RESULT = {
-    "level": LEVEL,
+    "level": Flag("PERCENT", "The interval's level, or several like 50,90. [90]"),
     "only": Flag("STATION", "Show only this station. Repeats.", repeats=True),
-    "out": Flag("FILE", "Write the rows as .parquet, .csv or .xlsx."),
+    "out": Flag("FILE", "Write the rows as .parquet, .csv or .xlsx, or to a database's address."),
     "report": Flag("FILE.html", "Write a page of charts that opens offline."),
 }
 FORECAST = {
-    "horizon": Flag("H", "Slots (4) or wall-clock time (1h, 7d). [the next day of service]"),
+    "horizon": Flag("H", "Slots (4) or wall-clock time (1h, 7d, 18mo, 3y). [the next day of service]"),
+    "until": Flag("DATE", "The last day to forecast, in place of --horizon."),
     "model": MODEL,
     **_RESULT,
     "adjust": ADJUSTMENTS,
     "train_capacity": Flag("N", "OD: passengers a train, for the trains needed.", ("od",), type=float),
-    "scenario": Flag("FILE", "Annual: future indicators. [projected]", ("annual",)),
-    "elasticity": ELASTICITY,
+    "year_starts": Flag("MM-DD", "The first day of the year and its quarters, for totals. [01-01]", COUNTS),
+    "shifts": Flag("HOURS", "Totals by shift too, like 06-14,14-22.", BY_SLOT),
+    "max_age": Flag("SPAN", "Fail if the counts end longer ago than this, like 36h.", COUNTS),
+    "strict": Flag(None, "Fail if the latest counts look wrong.", COUNTS),
+    "scenario": Flag("FILE", "Other futures of the drivers, or of yearly indicators, beside the base."),
     "step": Flag("YEAR=CHANGE", "Annual: a lasting change, like 2030=+15%. Repeats.", ("annual",), repeats=True),
     "counts": Flag("FILE", "Annual: the hub's counts by slot, for its design day and hours.", ("annual",)),
     "peaking_factor": Flag("N", "Annual, with no counts: the design day over the mean day.", ("annual",), type=float),
@@ -51,6 +54,8 @@ BACKTEST = {
     "known_indicators": Flag(None, "Annual: use the test years' true indicators.", ("annual",)),
     **TRAINING,
 }
+SCORE = {"level": Flag("PERCENT", "The level of the forecast's interval. [90]", type=float)}
+SCORE |= {name: _RESULT[name] for name in ("out", "report")}
 FIT = {
     "horizon": Flag("H", "The furthest that it will forecast. [the next day of service; for years, any]"),
     "model": Flag("NAME", "A name from paxcast models. [default]"),

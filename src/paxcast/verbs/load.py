@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Unpack
 
 from paxcast.core.flags import Source
-from paxcast.data.dataset import Dataset, SlotDataset, open_dataset
+from paxcast.data.dataset import Dataset, open_dataset
 from paxcast.data.options import Options
 from paxcast.verbs.keywords import documented
 
@@ -18,7 +18,6 @@ def load(data: Source, **options: Unpack[Options]) -> Dataset:
     options then add to its own, and give a new one.
     """
     dataset = open_dataset(data, options)
-    if isinstance(dataset, SlotDataset):
-        # Any fault is told now, and not by the first verb.
-        dataset.city()
+    # Any fault is told now, and not by the first verb.
+    _ = dataset.notes
     return dataset

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from paxcast.models.registry import ANNUAL_MODELS, MODELS, annual_model
+from paxcast.models.registry import ANNUAL_MODELS, MODELS, PERIOD_MODELS, annual_model
 
 
 class Listed(NamedTuple):
@@ -22,6 +22,7 @@ def models() -> list[Listed]:
         jobs = [job for job in ("stations", "od") if getattr(entry, job)]
         install = f"pip install '.[{entry.extra[1]}]'" if entry.extra and not find_spec(entry.extra[0]) else None
         rows.append(Listed(name, jobs, entry.description, install))
+    rows += [Listed(name, ["periods"], description) for name, description in PERIOD_MODELS.items()]
     return rows + [
         Listed(name, ["annual"], f"{kind.description[0].upper()}{kind.description[1:]}.")
         for name, kind in ((name, annual_model(name)) for name in ANNUAL_MODELS)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from paxcast.core.result import Result
+from paxcast.data.database import is_database, write_database
 from paxcast.data.dataset import to_pandas
 from paxcast.report import summary
-from paxcast.report.files import check_outputs, write_forecast
+from paxcast.report.files import BESIDE, check_outputs, write_forecast
 
 if TYPE_CHECKING:
     from paxcast.report.page import Page
@@ -30,16 +32,20 @@ class Forecast(Result):
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        return cls(**vars(result))
+        named = {name: result.named(table) for name, table in result.details.items()}
+        return cls(**vars(replace(result, table=result.named(result.table), details=named)))
 
     def to_pandas(self) -> Any:
         """`table` as a pandas frame."""
         return to_pandas(self.table)
 
-    def write(self, out: str | Path | None = None, report: str | Path | None = None) -> Self:
-        """Write the rows as Parquet, CSV or Excel, and then the page, as the flags of these names do."""
-        check_outputs(out, report)
-        if out is not None:
+    def write(self, out: str | Path | None = None, report: str | Path | None = None, table: str | None = None) -> Self:
+        """Write the rows to a file or a database, and then the page, as the flags of these names do."""
+        check_outputs(out, report, databases=True)
+        if is_database(out):
+            beside = {f"_{name}": self.details[name] for name in BESIDE if name in self.details}
+            self.files += map(Path, write_database(str(out), table, {"": self.table} | beside))
+        elif out is not None:
             write_forecast(self, Path(out))
         if report is not None:
             self.files.append(self.plot().write(report))

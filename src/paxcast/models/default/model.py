@@ -54,6 +54,7 @@ class Default(Model):
 
     outlook: ClassVar[type[Outlook]] = Outlook
     rows: ClassVar[int] = ROWS
+    follows_months = True
     memory: ClassVar[float] = 1
 
     def __init__(self, near: Boosting | None = None, far: Boosting | None = None) -> None:

@@ -28,6 +28,8 @@ _CELLS_AT_ONCE = 1_500_000
 class Shares(Model):
     """Forecasts agree with those of stations, because the entries come from the same model."""
 
+    follows_months = True
+
     def __init__(self, boosting: Boosting | None = None) -> None:
         super().__init__()
         self.settings = boosting or Boosting(rounds=100, learning_rate=0.1, num_leaves=31, lambda_l2=300)

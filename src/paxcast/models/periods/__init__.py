@@ -1,0 +1,1 @@
+"""Counts by week, four weeks or month: the season and the calendar taken out, and the level carried on."""
