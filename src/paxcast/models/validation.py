@@ -23,6 +23,8 @@ class ValidationSettings:
     held_share: float = 0.2
     """The share of the history that they are of."""
     most_days: int = 365
+    most_disrupted: float = 0.05
+    """Up to this share, days of storms and strikes count as they come. More would set a 90% interval by themselves."""
 
 
 SETTINGS = ValidationSettings()
@@ -45,7 +47,7 @@ def validation_counts(past: Past, steps: Steps) -> np.ndarray:
     screen = screen_of(past.by_station())
     days = steps.day.clip(max=screen.days)
     disrupted = 2 * (screen.shut | (screen.doubtful != 0)).sum(1) > (~screen.absent).sum(1)
-    apart = disrupted[days, None]
+    apart = disrupted[days, None] & (disrupted[days].mean() > SETTINGS.most_disrupted)
     if not past.counts.pairs:
         apart = apart | (
             (screen.doubtful[days] > 0) & (screen.counted_totals[days] > SCREEN.spike * screen.typical[days])
