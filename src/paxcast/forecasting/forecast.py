@@ -65,7 +65,7 @@ def forecast_city(
             columns = {name: values * factors for name, values in columns.items()}
             prediction = replace(prediction, if_open=prediction.if_open * factors)
         rows = to_rows(past, steps, model.name, columns | reasons | more | beside, chosen)
-        own = {"rows": with_station_capacity(rows, past, level), "totals": totals.table(prediction)}
+        own = {"rows": with_station_capacity(rows, past, level), "totals": totals.table(prediction, columns)}
         if past.counts.pairs:
             loads, remarks = loads_ahead(seen, model, steps, columns["mean"], request.train_capacity)
             own, notes = own | loads, notes + remarks * (scenario == BASE)

@@ -81,7 +81,8 @@ class Totals:
             for part in _earlier_forecasts(seen, steps[near], self.pieces)
         ]
 
-    def table(self, prediction: Prediction) -> pl.DataFrame:
+    def table(self, prediction: Prediction, rows: dict[str, np.ndarray]) -> pl.DataFrame:
+        """`rows` has the bounds of each step and series."""
         mean, doubts, days = prediction.mean, prediction.contingencies, self.days
         low, high = (prediction.if_open * doubts.low, prediction.if_open * doubts.high) if doubts else (mean, mean)
         parts = [mean, low, high, high * prediction.log_sd]
@@ -93,13 +94,19 @@ class Totals:
             edges = period_edges(period, int(days[0]), int(days[-1]), self.request.year_starts)
             group = np.searchsorted(edges, days, "right") - 1
             bounds = self._bounds(parts, group, edges, period in MONTHS)[1]
+            if self.months and not self.pairs:
+                # Far bounds come from another model, and errors cannot do worse than all fall on one side.
+                far, total = (edges[1:] > self.horizon)[:, None], sums.between(sums.forecast, edges)
+                for name, own in bounds.items():
+                    limit = _summed(group, len(own), rows[name]) @ self.members
+                    np.copyto(own, np.clip(own, np.minimum(limit, total), np.maximum(limit, total)), where=far)
             tables.append(sums.table(period, edges, np.bincount(group), bounds))
         for name, (inside, date) in self.shifts.items():
             edges, group = np.arange(date[0], date[-1] + 2), np.where(inside, date - date[0], -1)
             total, bounds = self._bounds(parts, group, edges, False)
             slots = np.bincount(group[inside], minlength=len(total))
-            rows = period_rows(self.names, "shift", edges, slots, {"mean": total, "median": total, **bounds})
-            tables.append(rows.with_columns(shift=pl.lit(name)))
+            table = period_rows(self.names, "shift", edges, slots, {"mean": total, "median": total, **bounds})
+            tables.append(table.with_columns(shift=pl.lit(name)))
         return pl.concat(tables, how="diagonal")
 
     def _daily_sums(self, mean: np.ndarray) -> DailySums:
