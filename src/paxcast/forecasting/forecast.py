@@ -12,18 +12,15 @@ from paxcast.core.past import Past
 from paxcast.core.result import BASE, Result
 from paxcast.core.steps import Steps
 from paxcast.data.load import City
-from paxcast.forecasting.calibrated import CalibratedModel, Prediction
+from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.capacity import over_capacity, with_station_capacity
-from paxcast.forecasting.horizon import LONGEST_DAILY
-from paxcast.forecasting.long_range import Months
+from paxcast.forecasting.long_range import further_ahead
 from paxcast.forecasting.planning import adjustments, loads_ahead
 from paxcast.forecasting.remarks import odd_days
 from paxcast.forecasting.request import Request
-from paxcast.forecasting.rows import check_size, to_rows
+from paxcast.forecasting.rows import check_size, estimate_columns, to_rows
 from paxcast.forecasting.totals import Totals
 from paxcast.forecasting.what_if import WhatIf
-from paxcast.models.arrays import normal_bound, zeroed
-from paxcast.models.periods.model import t_bound
 from paxcast.models.screen import screened
 
 
@@ -34,35 +31,25 @@ def forecast_city(
     seen, scenarios = screened(what_if.removed(past) if what_if else past), what_if.plans if what_if else [BASE]
     check_size(past, len(steps) * len(scenarios))
     plain, totals = model.predict(seen, steps), Totals(seen, past, steps, request)
-    reasons, beside, far = model.reasons(seen, steps, plain), _last_year(past, steps), _further_ahead(seen, steps)
+    reasons, beside, far = model.reasons(seen, steps, plain), _last_year(past, steps), further_ahead(seen, steps)
+    estimates = {each: model.intervals(seen, steps, plain, each) for each in request.levels}
     adjusted = None if request.adjust is None else adjustments(request.adjust, past, steps)
     notes, details = odd_days(seen.by_station(), steps)
     notes += ["No row of --adjust falls within the forecast."] * bool(adjusted is not None and (adjusted == 1).all())
     notes, details = city.notes + notes + model.notes(seen, steps), model.details(seen, steps, level) | details
     tables: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
     for scenario in scenarios:
-        factors, prediction, more = None, plain, {}
+        factors, prediction, more, further = None, plain, {}, far
         if what_if:
             factors, error = what_if.factors(past.counts, steps.target, scenario)
-            prediction, more = (
-                replace(plain, log_sd=np.hypot(plain.log_sd, error)),
-                {"drivers": plain.mean * (factors - 1)},
-            )
+            prediction, further = replace(plain, log_sd=np.hypot(plain.log_sd, error)), np.hypot(far, error)
+            more = {"drivers": plain.mean * (factors - 1)}
         if adjusted is not None:
             before = 1 if factors is None else factors
-            factors, more = (
-                before * adjusted,
-                more | {"adjusted": plain.mean * before * (adjusted - 1), "factor": adjusted},
-            )
-        columns = _estimates(
-            model,
-            seen,
-            steps,
-            prediction if far is None else replace(prediction, log_sd=np.hypot(prediction.log_sd, far)),
-            request,
-        )
+            factors = before * adjusted
+            more |= {"adjusted": plain.mean * before * (adjusted - 1), "factor": adjusted}
+        columns = estimate_columns(estimates, request, further, factors)
         if factors is not None:
-            columns = {name: values * factors for name, values in columns.items()}
             prediction = replace(prediction, if_open=prediction.if_open * factors)
         rows = to_rows(past, steps, model.name, columns | reasons | more | beside, chosen)
         own = {"rows": with_station_capacity(rows, past, level), "totals": totals.table(prediction, columns)}
@@ -79,25 +66,6 @@ def forecast_city(
         details["drivers"] = what_if.table()
         result.notes += what_if.notes()
     return result
-
-
-def _estimates(
-    model: CalibratedModel, seen: Past, steps: Steps, prediction: Prediction, request: Request
-) -> dict[str, np.ndarray]:
-    estimates = {level: model.intervals(seen, steps, prediction, level) for level in request.levels}
-    return vars(estimates[request.level]) | request.bounds(
-        lambda level: (estimates[level].lower, estimates[level].upper)
-    )
-
-
-def _further_ahead(past: Past, steps: Steps) -> np.ndarray | None:
-    """The error, in logs, that steps add by lying beyond those on which any model's errors are measured."""
-    days = past.clock.first_day + steps.day
-    since = int(days[0]) + LONGEST_DAILY.days
-    months = Months.of(past, int(days[-1])) if days[-1] > since else None
-    if months is None:
-        return None
-    return zeroed(months.growth_of_sd(np.append(days, days[-1] + 1), since)) * t_bound(90) / normal_bound(90)
 
 
 def _last_year(past: Past, steps: Steps) -> dict[str, np.ndarray]:

@@ -9,8 +9,8 @@ import numpy as np
 from paxcast.core.past import Past
 from paxcast.core.periods import YEAR, by_period
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, filled, median
-from paxcast.models.periods.model import Outlook, log_sd
+from paxcast.models.arrays import divide, filled, median, normal_bound, zeroed
+from paxcast.models.periods.model import Outlook, log_sd, t_bound
 
 HANDOVER_DAYS = (84, 140)
 """The model of months takes over gradually between these days ahead."""
@@ -47,6 +47,20 @@ class Months:
         before = self.log_sd(np.array([since - 1, since]), members)
         days = np.square(self.log_sd(self.edges, members)) - np.square(before)
         return np.sqrt(days.clip(0))[(np.searchsorted(self.edges, edges[:-1], "right") - 1).clip(0)]
+
+
+def further_ahead(past: Past, steps: Steps) -> np.ndarray:
+    """By step and series, or one zero: the error in logs that far days add, since over months a level strays."""
+    clock = past.clock
+    far = steps.day - clock.day_of(steps.cutoff) > HANDOVER_DAYS[0]
+    added = np.zeros((len(steps), past.counts.series) if far.any() else (), np.float32)
+    for cutoff in np.unique(steps.cutoff[far]).tolist():
+        rows = far & (steps.cutoff == cutoff)
+        days = clock.first_day + steps.day[rows]
+        if months := Months.of(past.until(cutoff), int(days[-1])):
+            scale = months.growth_of_sd(np.append(days, days[-1] + 1), int(days[0]))
+            added[rows] = zeroed(scale) * t_bound(90) / normal_bound(90)
+    return added
 
 
 def follow_months(past: Past, steps: Steps, mean: np.ndarray) -> None:

@@ -12,9 +12,11 @@ from paxcast.core.names import nearest_names
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.forecasting.calibrated import CalibratedModel
+from paxcast.forecasting.intervals import FLOOR, Estimates
+from paxcast.forecasting.long_range import further_ahead
 from paxcast.forecasting.request import Request
 from paxcast.forecasting.what_if import WhatIf
-from paxcast.models.arrays import zeroed
+from paxcast.models.arrays import normal_bound, zeroed
 from paxcast.models.baselines import UsualDay
 
 MOST_ROWS = 100_000_000
@@ -62,6 +64,23 @@ def to_rows(
     return table.filter(~unheard_of.T[series].ravel()) if unheard_of.any() else table
 
 
+def estimate_columns(
+    estimates: Mapping[float, Estimates], request: Request, log_sd: np.ndarray, factors: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """From the estimates at each level, with a further error that the model could not know of, times the `factors`."""
+
+    def bounds(level: float) -> tuple[np.ndarray, np.ndarray]:
+        own = estimates[level]
+        if not log_sd.any():
+            return own.lower, own.upper
+        middle, more = own.median + FLOOR, normal_bound(level) * log_sd * (own.mean > 0)
+        below, above = (np.hypot(np.log((end.clip(0) + FLOOR) / middle), more) for end in (own.lower, own.upper))
+        return middle * np.exp(-below) - FLOOR, middle * np.exp(above) - FLOOR
+
+    columns = vars(estimates[request.level]) | request.bounds(bounds)
+    return columns if factors is None else {name: values * factors for name, values in columns.items()}
+
+
 def rows_to_score(
     model: CalibratedModel, past: Past, steps: Steps, request: Request, chosen: np.ndarray
 ) -> pl.DataFrame:
@@ -69,12 +88,8 @@ def rows_to_score(
     what_if = WhatIf.at(past, int(steps.cutoff[0]))
     level_past = what_if.removed(past) if what_if else past
     estimates = {level: model.forecast(level_past, steps, level) for level in request.levels}
-    columns = vars(estimates[request.level]) | request.bounds(
-        lambda level: (estimates[level].lower, estimates[level].upper)
-    )
-    if what_if:
-        factors = what_if.factors(past.counts, steps.target)[0]
-        columns = {name: values * factors for name, values in columns.items()}
+    factors, error = what_if.factors(past.counts, steps.target) if what_if else (None, np.float32(0))
+    columns = estimate_columns(estimates, request, np.hypot(further_ahead(level_past, steps), error), factors)
     baseline = zeroed(UsualDay().predict(past.until(int(steps.cutoff.max())), steps))
     return to_rows(
         past, steps, model.name, columns | {"actual": past.counts.at(steps.target), "baseline": baseline}, chosen
