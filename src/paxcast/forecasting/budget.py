@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,21 +41,29 @@ def _first_days(months: np.ndarray) -> np.ndarray:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(int)
 
 
-def members_of(network: Network, keys: pl.DataFrame) -> tuple[pl.DataFrame, Any]:
-    """What is summed, and which series each sum holds. An interchange counts in full on each of its lines."""
-    from scipy import sparse
+class Members:
+    """`values @ members` sums values by series to the rows of `names`. An interchange counts in full on each line."""
 
-    lines, size = network.lines, len(network)
-    line_names = lines["line"].unique(maintain_order=True)
-    on_line = np.zeros((size, len(line_names)))
-    on_line[network.index(lines["station"]), lines["line"].rle_id().to_numpy()] = 1
-    members = sparse.hstack([np.ones((size, 1)), on_line, sparse.eye_array(size)], "csr")[network.index(keys[:, 0])]
-    scopes = ["network"] + ["line"] * len(line_names) + ["station"] * size
-    names = pl.DataFrame({"scope": scopes, "name": ["all", *line_names, *network.stations["station"]]})
-    sides = keys.get_column("direction", default=pl.repeat("inflow", len(keys), eager=True))
-    directions = sides.unique(maintain_order=True)
-    matrix = sparse.hstack([members.multiply((sides == side).to_numpy()[:, None]) for side in directions], "csc")
-    return pl.concat(names.with_columns(direction=pl.lit(side)) for side in directions), matrix
+    __array_ufunc__ = None
+
+    def __init__(self, network: Network, keys: pl.DataFrame) -> None:
+        lines, size = network.lines, len(network)
+        line_names = lines["line"].unique(maintain_order=True)
+        self.groups = np.zeros((size, 1 + len(line_names)))
+        self.groups[:, 0] = self.groups[network.index(lines["station"]), 1 + lines["line"].rle_id().to_numpy()] = 1
+        scopes = ["network"] + ["line"] * len(line_names) + ["station"] * size
+        names = pl.DataFrame({"scope": scopes, "name": ["all", *line_names, *network.stations["station"]]})
+        sides = keys.get_column("direction", default=pl.repeat("inflow", len(keys), eager=True))
+        self.cells = sides.rle_id().to_numpy() * size + network.index(keys[:, 0])
+        self.names = pl.concat(names.with_columns(direction=pl.lit(side)) for side in sides.unique(maintain_order=True))
+
+    def __rmatmul__(self, values: np.ndarray) -> np.ndarray:
+        starts, size = np.flatnonzero(np.diff(self.cells, prepend=-1)), len(self.groups)
+        stations = np.zeros((len(values), len(self.names) // sum(self.groups.shape), size))
+        stations.reshape(len(values), np.prod(stations.shape[1:]))[:, self.cells[starts]] = np.add.reduceat(
+            values, starts, 1, float
+        )
+        return np.concatenate([stations @ self.groups, stations], 2).reshape(len(values), len(self.names))
 
 
 @dataclass

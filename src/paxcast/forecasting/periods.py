@@ -17,7 +17,7 @@ from paxcast.core.result import BASE, ESTIMATES, Result
 from paxcast.core.spans import parse_span
 from paxcast.data.context import ContextFiles
 from paxcast.data.load import parse_when
-from paxcast.forecasting.budget import MONTHS, DailySums, members_of, period_edges
+from paxcast.forecasting.budget import MONTHS, DailySums, Members, period_edges
 from paxcast.forecasting.horizon import LONGEST_AHEAD, Length
 from paxcast.forecasting.intervals import FLOOR
 from paxcast.forecasting.metrics import score
@@ -106,7 +106,8 @@ class _Ahead:
 
     def totals(self, mean: np.ndarray, error: np.ndarray, request: Request) -> pl.DataFrame:
         history, coming = self.history, self.periods
-        names, members = members_of(history.network, history.keys)
+        members = Members(history.network, history.keys)
+        names = members.names
         both = Periods(coming.unit, np.append(history.periods.starts, coming.edges))
 
         def by_day(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import polars as pl
 from paxcast.core.clock import DAY
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.forecasting.budget import MONTHS, DailySums, members_of, period_edges, period_rows
+from paxcast.forecasting.budget import MONTHS, DailySums, Members, period_edges, period_rows
 from paxcast.forecasting.calibrated import Prediction
 from paxcast.forecasting.intervals import FLOOR
 from paxcast.forecasting.intervals import SETTINGS as INTERVALS
@@ -59,7 +59,8 @@ class Totals:
                 Past(past.by_margin().counts.side(0), past.context, past.counts.end) for past in (seen, counted)
             )
         self.past, self.counts, clock = seen, counted.counts, seen.clock
-        self.names, self.members = members_of(seen.context.network, seen.counts.keys)
+        self.members = Members(seen.context.network, seen.counts.keys)
+        self.names = self.members.names
         self.occasion_log_sd = np.take(SETTINGS.occasion_log_sd, occasions(seen, steps))
         self.days = clock.first_day + steps.day
         self.horizon = self.days[0] + SETTINGS.near_days

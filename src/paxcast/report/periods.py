@@ -7,7 +7,7 @@ import polars as pl
 
 from paxcast.core.periods import PeriodCounts, dates
 from paxcast.core.result import Result
-from paxcast.forecasting.budget import members_of
+from paxcast.forecasting.budget import Members
 from paxcast.report import charts
 from paxcast.report.backtest import (
     MEASURES,
@@ -97,7 +97,8 @@ def history_page(history: PeriodCounts, notes: list[str]) -> Page:
 
 def _by_member(history: PeriodCounts, totals: pl.DataFrame | None, level: float) -> Section:
     """The network, each line and each station: its counts, then any forecast."""
-    names, members = members_of(history.network, history.keys)
+    members = Members(history.network, history.keys)
+    names = members.names
     sides, unit = names["direction"].unique(maintain_order=True), history.periods.unit
     shown = slice(None if totals is None else -round(_YEARS_SHOWN * history.periods.per_year), None)
     values = history.values[shown]
