@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -105,15 +106,22 @@ def tables(draw):
     return "\n".join(",".join(row) for row in [headings, *rows]).encode("utf-8", "replace")
 
 
+def peak_megabytes():
+    resource = pytest.importorskip("resource")
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 @settings(max_examples=150, deadline=timedelta(seconds=20))
 @given(tables() | st.binary(max_size=200))
 def test_any_text_gives_a_table_or_a_message(source):
+    before = peak_megabytes()
     try:
         data = read_data(source)
     except PaxcastError as error:
         assert len(str(error)) < 3000
     else:
-        assert data.table.estimated_size("mb") < 50 and (data.job == "records" or data.table.width >= 3)
+        assert data.job == "records" or data.table.width >= 3
+    assert peak_megabytes() - before < 300
 
 
 @given(st.lists(st.lists(cells, max_size=5), max_size=6))

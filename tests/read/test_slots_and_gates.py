@@ -66,6 +66,8 @@ def test_a_counter_that_misses_a_reading_still_holds_its_riders():
     readings = [("A", gate, MONDAY + timedelta(hours=4 * at), 50_000 + 100 * at) for gate in "12" for at in range(20)]
     table = pl.DataFrame([*readings[:5], *readings[7:]], ["station", "gate", "time", "entries"], orient="row")
     assert read_data(table).table["inflow"].to_list() == [200] * 19
+    slip = table.head(1).with_columns(time=datetime(1970, 1, 1))
+    assert read_data(pl.concat([slip, table])).table["inflow"].to_list() == [200] * 19
 
 
 @pytest.mark.parametrize("moved", [False, True])

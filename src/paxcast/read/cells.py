@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -28,6 +28,8 @@ from paxcast.read.values import among, as_names, as_text, factorise, labelled, s
 from paxcast.read.words import side_in, without_unit
 
 VALUES = (*SIDES, "trips", "count")
+_FIRST_TIME, _LAST_TIME = datetime(1800, 1, 1), datetime(2200, 1, 1)
+"""Beyond these are the dates, such as 9999-12-31, that databases write for none."""
 _KEYS = ("station", "origin", "destination")
 
 
@@ -72,11 +74,10 @@ def _counted_rows(
     times = [name for name in layout.time.values() if not name.startswith(TITLED)]
     table = sheet.load()
     account.count("rows with more cells than the header are left out", sheet.skipped.pop() if sheet.skipped else 0)
-    for name in counts:
+    for name in (name for names in layout.counts.values() for name in names):
         if (
             f"{name} #2" in table.columns
             and not table[name].equals(table[f"{name} #2"])
-            and name not in layout.spread
             and layout.roles[name].why != "--column"
         ):
             raise Question(
@@ -98,8 +99,11 @@ def _counted_rows(
             ]
             table = table.filter(~table[name].cast(pl.String).is_in(margins).fill_null(False))
     if "hour" in layout.time and table[layout.time["hour"]].has_nulls():
-        table = table.drop_nulls(layout.time["hour"])
-        account.say("rows with no hour are taken as daily totals")
+        # One for each day is its total. A few are slips, and are asked about below.
+        hour, days = layout.time["hour"], [*keys.values(), *(name for name in times if name != layout.time["hour"])]
+        if 2 * table[hour].null_count() >= (table.select(days).n_unique() if days else 1):
+            table = table.drop_nulls(hour)
+            account.say("rows with no hour are taken as daily totals")
     account.count("rows of totals are left out", before - len(table))
     units = {name: unit for name in counts if (unit := unit_of(sheet, name, reading)) != 1}
     account.scaled = bool(units)
@@ -143,6 +147,8 @@ def _labels_and_times(
             check(plain["seconds"].is_null(), layout.time["hour"], "which is not a time of day.", "hour")
         return pl.DataFrame(plain)
     plain |= _times(table, layout.time, reading, sheet.label).to_dict()
+    if not _FIRST_TIME <= (plain["time"].min() or _FIRST_TIME) <= (plain["time"].max() or _LAST_TIME) <= _LAST_TIME:  # type: ignore[operator]
+        plain["time"] = plain["time"].set(~plain["time"].is_between(_FIRST_TIME, _LAST_TIME), None)
     if plain["time"].has_nulls():
         wrong = plain["time"].is_null()
         check(wrong, *unreadable_time(table, layout.time, wrong, reading), "time")
@@ -161,7 +167,7 @@ def _times(table: pl.DataFrame, parts: dict[str, str], reading: ReadOptions, lab
         return stamps(written, reading, label).with_columns(pl.col(pl.Datetime).dt.round("1s"))[position]
     times = moments(table, parts, reading, label)
     drifts = (
-        any(table.schema[name] != pl.Date for name in parts.values())
+        any(table[name].dtype != pl.Date for name in parts.values())
         and (times["time"].tail(5000).dt.microsecond() != 0).any()
     )
     return times.with_columns(pl.col(pl.Datetime).dt.round("1s")) if drifts else times

@@ -54,6 +54,10 @@ def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> 
         step = timedelta(minutes=5 * round(step / timedelta(minutes=5)))
         readings = readings.with_columns(time.dt.round("5m"))
     readings = readings.unique([*gate, "time"], keep="last", maintain_order=True)
+    # A reading with a wrong year must not fill the years between with empty slots.
+    apart = time.diff().over(gate) > max(SETTINGS.counter_break, 3 * step)
+    readings = readings.with_columns(apart=apart.fill_null(False)).with_columns(pl.col("apart").cum_sum().over(gate))
+    gate = [*gate, "apart"]
     phase = readings.select((time - time.dt.truncate(step)).mode().min()).item()
 
     gap, totals, longest = time.diff().over(gate), {}, max(SETTINGS.counter_silence, 2.5 * step)
@@ -79,4 +83,5 @@ def counter_flows(readings: pl.DataFrame, gate: list[str], sides: list[str]) -> 
         pl.when(-pl.col(f"doubt {side}").diff(-1) < 1e-9).then(-pl.col(side).round().diff(-1)).over(gate).alias(side)
         for side in sides
     )
-    return at_edges.select(*gate, "time", *flows).filter(time < time.max().over(gate)).with_columns(pl.col(sides).abs())
+    slots = at_edges.select(*gate, "time", *flows).filter(time < time.max().over(gate))
+    return slots.drop("apart").with_columns(pl.col(sides).abs())

@@ -12,6 +12,7 @@ import polars as pl
 
 from paxcast.core.clock import moments
 from paxcast.core.errors import DataError, some_of
+from paxcast.core.flags import dashed
 from paxcast.read.account import Account
 from paxcast.read.annual import read_annual
 from paxcast.read.counts import narrow, read_counts
@@ -31,6 +32,7 @@ from paxcast.read.titles import with_titled_order
 
 JOBS = {"stations": "station counts", "od": "OD counts", "annual": "yearly volumes", "records": "fare records"}
 _MAIN_ONLY = ("inflow", "outflow", "count", "trips", "origin", "destination", "card", "direction", "ticket", "gate")
+_COUNTS_ONLY = ("counters", "missing", "repeats", "across", "unit", "skip_bad_rows")
 
 Recognised = tuple[list[tuple[Sheet, Layout]], ReadOptions, list[str]]
 
@@ -135,6 +137,9 @@ def _recognise(source: Source, reading: ReadOptions) -> Recognised:
     # The note goes into reports that are mailed, so it leaves out the folders of a full path.
     name = Path(first.label).name if Path(first.label).is_absolute() else first.label
     notes.append(f"{some_of([name, *sheets[1:]], 1)}: {kind}" + (f" ({how})." if how else "."))
+    idle = [name for name in _COUNTS_ONLY if getattr(reading, name) and layout.job == "records"]
+    if idle:
+        notes.append(f"Not used with fare records: {', '.join(map(dashed, idle))}.")
     if passed_over:
         titles = listed(sheet.title for sheet, _ in passed_over)
         notes.append(f"Left out, as they hold no {JOBS[layout.job]}: sheets {titles}.")

@@ -185,7 +185,8 @@ class Figures:
 
     def explain(self, used: list[str]) -> None:
         """Say why each of the other columns is left out."""
-        for column in (column for column in self.columns if column.name not in set(used)):
+        kept = set(used)
+        for column in (column for column in self.columns if column.name not in kept):
             whole = next((total for total in used if column.name in self.sums.get(total, ())), None)
             why = (
                 f"the sum of {listed(self.sums[column.name], 3)}" if column.name in self.sums

@@ -40,7 +40,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]]:
         at = next(at for at in range(start, len(rows)) if filled[at] >= max(0.6 * widest, min(widest, 2)) or (
             filled[at] == widest - 1 and filled[at] and not rows[at][0]
         ))  # fmt: skip
-        if _is_data(rows, at):
+        if _is_data(rows, at) and (known[at] < 2 or any(filled[at + 1 :])):
             return at - 1, [f"{NUMBERED}{number}" for number in range(1, max(map(len, rows[at:])) + 1)]
     lower = _heads_numbers(rows, at + 1)
     at += lower
@@ -91,7 +91,9 @@ def _heads_numbers(rows: list[list[str]], at: int) -> bool:
         if cell and sum(place < len(row) and _shape(row[place]) == "number" for row in body) > len(body) / 2
     ]
     unlabelled = not rows[at][0] or bare(rows[at][0]) in KNOWN
-    return numeric.count("text") > max(len(numeric) / 2, 0 if unlabelled else 1) and (unlabelled or _repeats(rows[at]))
+    return numeric.count("text") + unlabelled * numeric.count("") > max(len(numeric) / 2, 0 if unlabelled else 1) and (
+        unlabelled or _repeats(rows[at])
+    )
 
 
 def _repeats(names: list[str]) -> bool:
@@ -103,8 +105,10 @@ def _under(upper: Sequence[str], lower: list[str]) -> list[str]:
     names, group, times = [], "", Counter(lower)
     for top, name in zip([*upper, *[""] * len(lower)], lower, strict=False):
         group = top or group
-        if name and top and (unit_in(f"({name})") or name == "%") and not qualifier(name.replace("%", "")):
-            names.append(f"{top} ({name.strip('()')})")
+        if name and top and bare(name) in BLANK and name != "%":
+            names.append(top)
+        elif name and top and (name[0] in "([%" or (unit_in(f"({name})") and not qualifier(name))):
+            names.append(f"{top} ({name.strip('()[]')})")
         else:
             names.append(f"{group} {name}".strip() if name and times[name] > 1 else name or top)
     return names

@@ -67,9 +67,13 @@ class Layout:
         return ", ".join([*said, *([f"{len(self.spread)} {self.across} across the top"] if self.across else [])])
 
 
+def _masked(text: str) -> str:
+    """A long number may be a card's, also in a record that was taken for the header."""
+    return re.sub(r"\w*\d{7}\w*", "...", text)
+
+
 def missing(sheet: Sheet, plain: str, what: str | None = None) -> NotRecognisedError:
-    # A header that was not found leaves a record in its place, and a long number there may be a card's.
-    names = (re.sub(r"\w*\d{7}\w*", "...", name) for name in sheet.columns)
+    names = map(_masked, sheet.columns)
     titled = ", or put the date in the file's name" if plain == "time" else ""
     return NotRecognisedError(
         f"{sheet.label} has no {what or plain} column. Its columns are: {listed(names)}. "
@@ -274,9 +278,14 @@ def _ask_for_the_station(sheet: Sheet, roles: Roles) -> None:
     ]
     if not labels:
         raise missing(sheet, "station")
-    best = max(labels, key=lambda column: (roles[column.name].use != "gate", column.distinct, column.kind == "text"))
+    # A label with very many values may be the card, which is neither the station nor to be shown.
+    few = [column for column in labels if column.distinct <= len(column.codes) / 5]
+    best = max(
+        few or labels, key=lambda column: (roles[column.name].use != "gate", column.distinct, column.kind == "text")
+    )
+    shown = {column.name: f" ({_masked(column.labels[0])[:12]})" for column in few}
     raise Question(
         f"{sheet.label} has no station column that is known by its heading. It could be any of: "
-        f"{listed(f'{column.name} ({column.labels[0][:12]})' for column in labels)}.",
+        f"{listed(column.name + shown.get(column.name, '') for column in labels)}.",
         columns={"station": best.name},
     )

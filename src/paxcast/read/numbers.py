@@ -70,11 +70,11 @@ def with_numbers(
     With an `account` they are counts: codes for missing and small counts are read, and told there.
     """
     columns = list(columns)
-    numbers = [table[name].fill_nan(None) for name in columns if table.schema[name].is_float()]
-    numbers += [table[name].cast(pl.Float64) for name in columns if table.schema[name].is_decimal()]
+    numbers = [table[name].fill_nan(None) for name in columns if table[name].dtype.is_float()]
+    numbers += [table[name].cast(pl.Float64) for name in columns if table[name].dtype.is_decimal()]
     texts = {}
     for name in columns:
-        if not table.schema[name].is_numeric():
+        if not table[name].dtype.is_numeric():
             whole = table[name].cast(pl.String).cast(pl.Int64, strict=False)
             if whole.null_count() == table[name].null_count():
                 numbers.append(whole)
@@ -109,7 +109,7 @@ def with_numbers(
         numbers.append(parsed.gather(position).alias(name))
     table = table.with_columns(numbers)
     for name in columns:
-        if table.schema[name].is_float() and (wrong := table[name].is_infinite()).any():
+        if table[name].dtype.is_float() and (wrong := table[name].is_infinite()).any():
             refuse(sheet, table, wrong, name, "which is not a finite number. Correct it, or leave the cell empty.")
     return table if account is None else _without_codes(sheet, table, columns, reading, account)
 

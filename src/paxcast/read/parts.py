@@ -59,7 +59,7 @@ def without_part_totals(
     table: pl.DataFrame, keys: list[str], parts: list[str], values: list[str], account: Account
 ) -> pl.DataFrame:
     """Where a ticket type or a gate is the total of the others, it is the count, and they are left out."""
-    for part in (part for part in parts if part != SPELLING and table.schema[part] == pl.Categorical):
+    for part in (part for part in parts if part != SPELLING and table[part].dtype == pl.Categorical):
         labels = table[part].unique().drop_nulls().cast(pl.String).head(_MOST_COMPARED).to_list()
         if len(labels) < 2:
             continue
@@ -92,7 +92,7 @@ def summed_parts(
     """One gate unknown leaves its station's count unknown. A blank ticket type does not."""
     counts = pl.col(values)
     known = (counts.null_count() == 0) if gates else (counts.count() > 0)
-    table = table.with_columns(pl.col(name).cast(pl.Int64) for name in values if table.schema[name].is_integer())
+    table = table.with_columns(pl.col(name).cast(pl.Int64) for name in values if table[name].dtype.is_integer())
     summed = table.drop(parts)
     if has_repeats(table.select(keys)):
         summed = table.group_by(keys, maintain_order=True).agg(pl.when(known).then(counts.sum()))

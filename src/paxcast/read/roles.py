@@ -30,6 +30,9 @@ _SAME_AS = {"trips": "count", "passengers": "count", "hub": "station", "unused":
 _GIVEN = (*_NAMED, *TIMES, "until", "direction", *COUNTS, *PARTS, "vehicle", "riders", *_SAME_AS)
 _BOOKKEEPING = Words.of("updated update modified created loaded load inserted exported published settled 등록일자 更新")
 _LABELS = Words.of(words.ID, words.STATION, words.LINE, words.GATE, words.CALENDAR, "of de the is")
+_NO_COUNTS = Words.of(
+    words.SHARE, words.MEASURE, words.CALENDAR, words.ID, "note notes remark remarks comment comments"
+)
 
 
 class Role(NamedTuple):
@@ -95,7 +98,8 @@ def assign_roles(columns: Sequence[Column], given: Mapping[str, str]) -> Roles:
     for step in (_whole_headings, _dates, _places, _hours, _parts, _other_numbers, _keys):
         step(roles)
     for column in columns:
-        if column.kind == "empty" and column.name.startswith((UNNAMED, NUMBERED)):
+        idle = column.name.startswith((UNNAMED, NUMBERED)) or bare(column.name) in _NO_COUNTS
+        if column.kind == "empty" and idle:
             roles.setdefault(column.name, Role(UNUSED, "it is empty"))
         # A count's column may be empty at the top, or hold words that are then refused.
         counts = column.kind in ("number", "empty") or (bare(column.name) in _COUNT_NAMES and len(column.known) > 0)

@@ -35,6 +35,8 @@ class ReadSettings:
     """No gate line passes more. A larger jump is a replaced counter."""
     counter_silence: timedelta = timedelta(hours=24)
     """Riders between readings up to this far apart are shared among the slots between. Longer is a gap."""
+    counter_break: timedelta = timedelta(days=28)
+    """A longer silence is left without rows, and not filled with unknown ones."""
     gate_share: float = 0.1
     """A gate that carries this share of its station is missed on a day with no rows."""
     gate_presence: float = 0.65

@@ -233,7 +233,9 @@ def clock_seconds(values: pl.Series) -> pl.Series:
     if values.dtype == pl.Time or isinstance(values.dtype, pl.Duration):
         return (values.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).alias(values.name)
     distinct, position = factorise(values)
-    text = tidied(distinct.cast(pl.String)).str.replace(r"^(?:h|hr|hour)[ _]?(\d)", "$1")
+    text = tidied(distinct.cast(pl.String))
+    number = text.cast(pl.Float64, strict=False).set(~text.str.contains("e", literal=True), None)
+    text = as_text(number).fill_null(text).str.replace(r"^(?:h|hr|hour)[ _]?(\d)", "$1")
     text = text.str.replace(r"^(\d{1,2})\s*(?:-|~|–|to)\s*\d{1,2}\s*([ap]m)$", "$1 $2")
     # A workbook keeps 24:33 as 00:33 on the day after its day zero.
     overflow = text.str.contains("^(?:1900-01-01|1904-01-02) ").cast(pl.Int64) * 86_400

@@ -185,7 +185,7 @@ def _weather(sheet: Sheet, reading: ReadOptions) -> Read:
     if not parts:
         raise missing(sheet, "time", "time or date")
     others = [name for name in sheet.columns if name not in found.values() and not name.startswith(UNNAMED)]
-    table = sheet.load()
+    table = without_totals(sheet.load(), parts.values(), weak=True)
     # Open-Meteo puts a second table, of days, under that of hours.
     again = table[next(iter(parts.values()))].cast(pl.String).eq_missing("time").arg_true()
     table = table.head(again[0]) if len(again) else table

@@ -39,9 +39,11 @@ Opener = Callable[[], IO[bytes]]
 
 def find_encoding(sample: bytes, label: str) -> str:
     """Judged on the distinct cells that are not plain ASCII, since digits and repeats drown what tells."""
+    if sample.isascii() and b"\0" not in sample[:200]:
+        return "utf-8"  # which saves a tenth of a second of loading the detector
     import chardet
 
-    if b"\0" in sample[:200] or sample.isascii() or sample.startswith(codecs.BOM_UTF8):
+    if b"\0" in sample[:200] or sample.startswith(codecs.BOM_UTF8):
         telling = sample[:1000]
     else:
         lines = b"".join(islice((line for line in io.BytesIO(sample) if not line.isascii()), 2000))
@@ -107,6 +109,7 @@ class Text:
         cells = pl.scan_csv(
             block,
             has_header=False,
+            quote_char='"' if b'"' in block else None,
             separator=self.separator,
             schema=dict.fromkeys([*self.names, EXTRA], pl.String),
             truncate_ragged_lines=True,

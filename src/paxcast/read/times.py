@@ -26,7 +26,7 @@ def settle_dates(reading: ReadOptions, sheets: Sequence[tuple[Sheet, Iterable[st
         return reading
     doubtful = []
     for sheet, columns in sheets:
-        texts = [name for name in columns if sheet.head.schema[name] in (pl.String, pl.Categorical)]
+        texts = [name for name in columns if sheet.head[name].dtype in (pl.String, pl.Categorical)]
         if texts and sheet.head.select(pl.any_horizontal(_leading(texts).is_not_null().any())).item():
             doubtful.append((sheet, texts))
     for sheet, texts in doubtful:
@@ -78,7 +78,9 @@ def is_monthly(table: pl.DataFrame, parts: Mapping[str, str]) -> bool:
     text = tidied(table[whole].drop_nulls().head(20).cast(pl.String))
     return (
         len(text) > 0
-        and text.str.contains(r"^(?:\d{4}[-/m ]?(?:\d\d?|[a-z]+)-?|(?:\d\d?[-/]|[a-z]+\W*)\d{4}|[a-z]+\W*\d\d)$").all()
+        and text.str.contains(
+            r"^(?:(?:19|20)\d\d(?:[-/m ]\d\d?|\d\d|[- ]?[a-z]+\d?)-?|(?:\d\d?[-/]|[a-z]+\W*)\d{4}|[a-z]+\W*\d\d)$"
+        ).all()
         and "year" not in parts
     )
 

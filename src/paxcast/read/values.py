@@ -34,9 +34,9 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_integer():
         return values.cast(pl.String)
     text = (values.fill_nan(None) if values.dtype.is_float() else values).cast(pl.String)
-    if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$|[\x00\u200b\ufeff]|\p{M}""").any():
+    if not text.str.contains(r"""^[\s"']|\s$|\.0+$|^$|[\x00\xa0\u200b\ufeff]|\p{M}""").any():
         return text
-    text = text.str.normalize("NFC").str.replace_all(r"[\x00\u200b\ufeff]", "")
+    text = text.str.normalize("NFC").str.replace_all(r"[\x00\u200b\ufeff]", "").str.replace_all("\xa0", " ")
     return (
         text.str.strip_chars()
         .str.replace(r"""^"(.*)"$|^'([=+@-].*)$""", "$1$2")
@@ -102,7 +102,7 @@ def without_totals(table: pl.DataFrame, columns: Iterable[str], weak: bool = Fal
     A station may have the code ALL or SUM, so such `weak` words count only where no station is meant.
     """
     for column in columns:
-        if table.schema[column] in (pl.String, pl.Categorical):
+        if table[column].dtype in (pl.String, pl.Categorical):
             distinct = table[column].unique().drop_nulls()
             worded = distinct.cast(pl.String).str.contains(f"(?i){_SUBTOTALS}")
             totals = distinct.filter(worded | _among(distinct, TOTAL if weak else _SURE_TOTALS))
