@@ -131,3 +131,12 @@ def test_a_pair_takes_the_mean_of_its_ends_and_a_saved_model_keeps_its_drivers(t
 def test_mistakes_are_refused_with_the_remedy(options, words):
     with pytest.raises(paxcast.PaxcastError, match=words):
         paxcast.forecast(flows(3), **options, **QUICK)
+
+
+def test_a_drivers_name_is_the_same_in_any_letter_case_and_a_total_row_is_left_out(tmp_path):
+    (tmp_path / "fares.csv").write_text("Date,FARE\n2024-03-01,2\nTotal,2\n")
+    plans = pl.DataFrame({"scenario": ["double"], "date": [MONDAY], "Fare": [4]})
+    rows = paxcast.forecast(
+        flows(3), 1, drivers=tmp_path / "fares.csv", scenario=plans, elasticity="fare=-1", **QUICK
+    ).table
+    assert rows.filter(scenario="double")["mean"].sum() == pytest.approx(rows.filter(scenario="base")["mean"].sum() / 2)

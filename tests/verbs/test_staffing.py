@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
-from toy import flows, rate
+from toy import flows, on, rate
 from verbs.test_periods import daily
 
 import paxcast
@@ -68,3 +68,10 @@ def test_last_year_is_the_same_weekday_or_the_same_holiday():
     good_fridays, plain = (date(2020, 4, 10), date(2019, 4, 19)), (date(2020, 4, 2), date(2019, 4, 4))
     assert [then[now] for now, _ in (good_fridays, plain)] == [counted[before] for _, before in (good_fridays, plain)]
     assert then[date(2020, 4, 17)] == counted[date(2019, 4, 12)]
+
+
+def test_notes_name_a_station_and_not_only_its_code():
+    counts = flows(16).filter(~on(15) | (pl.col("station") != "B"))
+    assert any(
+        "Birch · B has sent nothing" in note for note in paxcast.forecast(counts, stations=STATIONS, **QUICK).notes
+    )

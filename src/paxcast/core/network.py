@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +61,10 @@ class Network:
 
     def label(self, station: str) -> str:
         return f"{self.names[station]} · {station}" if station in self.names else station
+
+    def labelled(self, table: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
+        labels = {code: self.label(code) for code in self.names}
+        return table.with_columns(pl.col(columns).cast(pl.String).replace(labels)) if labels else table
 
     @cached_property
     def lines(self) -> pl.DataFrame:

@@ -79,12 +79,9 @@ class Result:
 
     def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
         """For reading: each station's name and code in one cell."""
-        if not (network := self.network) or not network.names:
-            return table
-        labels, columns = {code: network.label(code) for code in network.names}, _STATIONS.intersection(table.columns)
-        return table.with_columns(pl.col(columns).cast(pl.String).replace(labels)).drop(
-            (f"{name}_name" for name in columns), strict=False
-        )
+        columns = _STATIONS.intersection(table.columns)
+        table = table.drop((f"{name}_name" for name in columns), strict=False)
+        return self.network.labelled(table, columns) if self.network else table
 
 
 def check_level(level: float) -> float:

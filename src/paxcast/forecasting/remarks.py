@@ -30,12 +30,17 @@ def odd_days(past: Past, steps: Steps) -> tuple[list[str], dict[str, pl.DataFram
     closed = np.array(past.counts.stations)[closed_for_good(history.screen, past.today)].tolist()
     current = (pl.col("end") > stamp(past.counts.end - DAY)) & ~pl.col("station").is_in(closed).fill_null(False)
     tables = {"screen": findings(history.screen).with_columns(current=current)}
-    notes = [*_silent(history, steps), *_set_aside(history, tables["screen"]), *_last_year(expectations, steps)]
+    network = past.context.network
+    notes = [
+        *_silent(history, steps),
+        *_set_aside(history, network.labelled(tables["screen"], ["station"])),
+        *_last_year(expectations, steps),
+    ]
     if (closures := _closures(history, steps)) is not None:
         tables["closures"] = closures
-        notes += _diverted(closures, len(past.counts.stations))
+        notes += _diverted(network.labelled(closures, ["station", "divert_to"]), len(past.counts.stations))
     resumed = {
-        history.counts.stations[station]
+        network.label(history.counts.stations[station])
         for _, stations in expectations.reopenings.recent(history.days)
         for station in np.flatnonzero(stations & ~history.counts.closed_stations(steps.target[-1:])[0])
     }
@@ -46,7 +51,7 @@ def odd_days(past: Past, steps: Steps) -> tuple[list[str], dict[str, pl.DataFram
 
 def _silent(history: History, steps: Steps) -> list[str]:
     silent, clock, screen = silence_at(history, steps, history.days), history.clock, history.screen
-    names, slots = np.array(history.counts.stations), silent.slots[0]
+    names, slots = np.array([*map(history.past.context.network.label, history.counts.stations)]), silent.slots[0]
     closed, shut, maybe = (flags.any(0) for flags in (silent.closed, silent.presumed_shut, silent.maybe_shut))
     notes = []
     if closed.any():

@@ -15,7 +15,7 @@ from paxcast.read.numbers import mostly_numbers, with_numbers
 from paxcast.read.options import ReadOptions
 from paxcast.read.sheets import Sheet
 from paxcast.read.times import TIME_PARTS, settle_dates, strict_moments, time_columns
-from paxcast.read.values import as_text, refuse
+from paxcast.read.values import as_text, refuse, without_totals
 
 _ESTIMATES = {
     "mean": r"mean|expected",
@@ -32,7 +32,10 @@ def read_drivers(sheet: Sheet, reading: ReadOptions) -> tuple[pl.DataFrame, str]
     table, how, numbers = _by_time(sheet, reading, ("station", "line", "scenario"))
     if not numbers:
         raise DataError(f"{sheet.label} has times but no drivers. Add a column of numbers, such as fare.")
-    return table, f"{how}; drivers: {some_of(numbers)}"
+    if len({name.lower() for name in numbers}) < len(numbers):
+        raise DataError(f"{sheet.label} has two columns for one driver, among {some_of(numbers)}. Keep one.")
+    # A scenario's Fare is the drivers' fare.
+    return table.rename(str.lower), f"{how}; drivers: {some_of(numbers)}"
 
 
 def read_issued(sheet: Sheet, reading: ReadOptions) -> tuple[pl.DataFrame, str]:
@@ -60,7 +63,9 @@ def read_issued(sheet: Sheet, reading: ReadOptions) -> tuple[pl.DataFrame, str]:
             )
     point = next(found[plain] for plain in ("median", "point", "mean") if plain in found)
     bounds = {side: found[side] for side in ("lower", "upper") if {"lower", "upper"} <= found.keys()}
-    table = table.select(*keys, mean=found.get("mean", point), median=point, **bounds).drop_nulls(["mean", "median"])
+    table = table.select(*keys, mean=pl.coalesce(found.get("mean", point), point), median=point, **bounds).drop_nulls(
+        ["mean", "median"]
+    )
     return table, f"{how}, forecast={' and '.join(sides.values()) if point == 'point' else point}"
 
 
@@ -75,7 +80,7 @@ def _by_time(
         parts = {"time": start["start"]}
     if not parts:
         raise missing(sheet, "time", "time or date")
-    table = sheet.load()
+    table = without_totals(sheet.load(), sheet.columns[:1])
     times = {"time": parts} | {plain: {"time": found[plain]} for plain in stamps if plain in found}
     reading = settle_dates(reading, [(sheet, [name for own in times.values() for name in own.values()])])
     columns = {plain: strict_moments(sheet, table, own, reading)["time"] for plain, own in times.items()}
