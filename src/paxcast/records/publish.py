@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,7 +33,7 @@ def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
     for number, part in manifest.parts():
         by_day[number].append(part)
 
-    @lru_cache(3)
+    @lru_cache(6)
     def of_day(kind: str, day: int) -> list[pl.DataFrame]:
         names = (part.tables.get(kind) for part in by_day.get(day, ()))
         return [pl.read_ipc((parts / name).read_bytes()).cast(TABLES[kind]) for name in names if name]
@@ -61,11 +62,14 @@ def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
     summary = ledger_of(manifest)
     last = datetime.fromisoformat(summary["last_record"])
     sides = ["time", "inflow", "outflow"]
-    _sink(staged / "flows.parquet", lambda: flows(False), "flows", ["station", *sides])
+    outputs = [("flows.parquet", partial(flows, False), "flows", ["station", *sides])]
     if manifest.rules.by_ticket:
-        _sink(staged / "flows_by_ticket.parquet", lambda: flows(True), "flows", ["station", "ticket_type", *sides])
+        outputs += [("flows_by_ticket.parquet", partial(flows, True), "flows", ["station", "ticket_type", *sides])]
     if manifest.exits_recorded:
-        _sink(staged / "od.parquet", od, "od", ["origin", "destination", "time", "trips"])
+        outputs += [("od.parquet", partial(od), "od", ["origin", "destination", "time", "trips"])]
+    with ThreadPoolExecutor() as pool:
+        for written in [pool.submit(_sink, staged / name, *rest) for name, *rest in outputs]:  # type: ignore[arg-type]
+            written.result()
     (staged / "cleaning.json").write_text(json.dumps(summary, indent=2) + "\n")
 
 
