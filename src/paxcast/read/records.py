@@ -116,6 +116,8 @@ class RecordFile:
     @cached_property
     def _cards_need_tidying(self) -> bool:
         cards = self.sheet.head[self.layout.columns["card"]].cast(pl.String)
+        if not cards.str.contains(r"""^\d{16}|[.,]|^[\s"']|\s$""").any():
+            return False
         long = cards.filter(cards.str.contains(r"^\d{16,}(\.0+)?$")).str.replace(r"\.0+$", "").unique()
         # A spreadsheet keeps 15 digits. By chance, ten real cards all end in 0 once in ten billion files.
         cut_short = len(long) >= 10 and long.str.contains(r"^\d{15}0+$").all()

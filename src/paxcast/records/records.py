@@ -99,7 +99,7 @@ class Records:
         codes = {
             name: (frame[name].cast(pl.Categorical).to_physical() + 1).fill_null(0).to_numpy().astype(np.intp)
             for name in NAMED
-            if frame[name].count()
+            if name in frame.columns and frame[name].count()
         }
         used = np.unique(np.concatenate([[0], *(np.flatnonzero(np.bincount(each)) for each in codes.values())]))
         written = ["", *pl.Series(used[1:] - 1, dtype=pl.UInt32).cat.to(pl.Categorical)]
@@ -110,8 +110,8 @@ class Records:
         return cls(names, **{name: np.zeros(len(frame), ARRAYS[name]) for name in ARRAYS.keys() - arrays}, **arrays)
 
     def frame(self) -> pl.DataFrame:
-        """What is stored of records. A column that says nothing is null, which takes no space."""
-        names = pl.Series([None, *self.names[1:]], dtype=pl.Enum(self.names[1:]))
+        """What is stored of records. A column that says nothing is left out."""
+        names = name_series(self.names)
         numbers = {
             "card": self.card,
             "entry_time": self.entry_time,
@@ -120,9 +120,8 @@ class Records:
             "anonymous": self.anonymous,
         }
         named = {"origin": self.origin, "destination": self.destination, "ticket": self.ticket}
-        others = {name: names.gather(place.astype(np.uint32)) if place.any() else None for name, place in named.items()}
-        others["riders"] = pl.Series(self.riders) if (self.riders != 1).any() else None
-        return pl.DataFrame(numbers).with_columns(**others)
+        others = {name: names.gather(place.astype(np.uint32)) for name, place in named.items() if place.any()}
+        return pl.DataFrame(numbers | others | ({"riders": self.riders} if (self.riders != 1).any() else {}))
 
     @classmethod
     def joined(cls, parts: Sequence[Records]) -> Records:
@@ -160,6 +159,11 @@ class Records:
     def sealed(self) -> Records:
         """Hashed again under a key that is thrown away: they still pair with each other, but lead to no card."""
         return replace(self, card=hash_numbers(self.card, self.card, key=secrets.token_bytes(16)))
+
+
+@lru_cache(16)
+def name_series(names: tuple[str, ...]) -> pl.Series:
+    return pl.Series([None, *names[1:]], dtype=pl.Enum(names[1:]))
 
 
 @lru_cache(16)

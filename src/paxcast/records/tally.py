@@ -12,7 +12,7 @@ import polars as pl
 from paxcast.read.times import MOMENT
 from paxcast.records.cleaning import Judged
 from paxcast.records.pairing import SECOND_TAP
-from paxcast.records.records import DAY_SECONDS, moments
+from paxcast.records.records import DAY_SECONDS, moments, name_series
 from paxcast.records.rules import Rules
 
 TABLES: dict[str, Any] = {
@@ -27,7 +27,7 @@ TABLES: dict[str, Any] = {
 def tally(judged: Judged, rules: Rules) -> dict[str, pl.DataFrame]:
     """The tables of `TABLES`, without their zeros."""
     records, width = judged.records, rules.every // timedelta(seconds=1)
-    names = pl.Series([None, *records.names[1:]], dtype=pl.Enum(records.names[1:]))
+    names = name_series(records.names)
     riders = None if (records.riders == 1).all() else records.riders
     once = records.kind != SECOND_TAP
     entry, exit_ = records.entry_time // width, records.exit_time // width

@@ -135,11 +135,13 @@ class Live:
         """Refresh if a slot has closed, or the counts of a closed one have changed."""
         with self._turn:
             clock, cutoff = self.timeline.clock, self.snapshot.past.cutoff
-            rested = time.monotonic() - self._refreshed > max(SETTINGS.revision_seconds, 10 * self.refresh_seconds)
+            rest = time.monotonic() - self._refreshed
+            rested = rest > max(SETTINGS.revision_seconds, 10 * self.refresh_seconds)
+            due = at_once or rest > SETTINGS.rest_between_refreshes * self.refresh_seconds
             closed = len(clock.open_positions(int(clock.ended(cutoff)), int(clock.ended(self.feed.now))))
             revised = self.failure or self.feed.changed_before(cutoff)
             try:
-                if (closed and not self.failure) or (revised and (at_once or rested)):
+                if (closed and due and not self.failure) or (revised and (at_once or rested)):
                     self._refresh()
                 elif self._alerted != self._alert_state():
                     self._alert()

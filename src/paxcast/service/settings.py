@@ -21,6 +21,8 @@ class ServiceSettings:
     """Records are paired and counted this often, all batches together, unless somebody asks sooner."""
     revision_seconds: float = 5.0
     """Late counts revise the forecasts this often at most."""
+    rest_between_refreshes: float = 4.0
+    """While a backlog closes slots one on another, this many times a refresh's length is left for taking it in."""
     grace_seconds: float = 20.0
     """For how long after a slot closes its other senders are awaited, before their absence is an alert."""
     grace_minutes: int = 2
