@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 EXTRAS_ONLY = {"torch", "dask", "distributed", "fastapi", "uvicorn", "xgboost-cpu", "optuna", "statsforecast"}
+EXTRAS_ONLY |= {"sqlalchemy", "psycopg"}
 FLOWS = "paxcast-demo/flows.parquet"
 FORECASTS = {
     "neural": ("--model", "lstm"),

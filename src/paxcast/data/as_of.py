@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from paxcast.core.clock import DAY, minutes, moment, stamp
 from paxcast.core.errors import DataError, OptionError
 from paxcast.core.periods import dates, find_periods, is_by_period
 from paxcast.core.spans import parse_duration, spell
+from paxcast.core.zones import zone_info
 from paxcast.data.load import When, parse_when
 from paxcast.data.sources import Tables
 
@@ -46,7 +46,7 @@ def known_at(tables: Tables, context: dict[str, pl.DataFrame], when: When) -> tu
 def check_age(ends: int, most: str | timedelta | None, timezone: str | None) -> None:
     """With no zone, the machine's is taken."""
     if most is not None:
-        now = moment(datetime.now(ZoneInfo(timezone) if timezone else None).replace(tzinfo=None))
+        now = moment(datetime.now(zone_info(timezone) if timezone else None).replace(tzinfo=None))
         if now - ends > minutes(limit := parse_duration(most, "--max-age")):
             raise DataError(
                 f"The counts end at {stamp(ends)}, {(now - ends) / 60:,.0f} hours ago, which is over --max-age "
