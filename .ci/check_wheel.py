@@ -55,7 +55,7 @@ def check_base(folder: Path) -> None:
     base = Environment(folder, *folder.glob("paxcast-*.whl"))
     listed = json.loads(run(folder, *base.pip, "list", "--format", "json").stdout)
     assert not (heavy := {package["name"].lower() for package in listed} & EXTRAS_ONLY), heavy
-    assert Path(json.loads(base.paxcast("demo", "--json").stdout)["report"]).stat().st_size > 1e6
+    assert Path(json.loads(base.paxcast("demo", "--json").stdout)["report"]).stat().st_size > 5e5
     refused = base.paxcast("forecast", FLOWS, "--model", "lstm", check=False)
     assert "pip install '.[neural]'" in refused.stderr, refused.stderr
     print("The wheel installs alone and runs the demo.", flush=True)

@@ -37,27 +37,30 @@ def results(data: Path, scratch: Path) -> Iterator[tuple[str, Forecast | Explora
     yield "Simulated, 160,000 pairs, next hour", paxcast.forecast(pairs, model="usual-day")
 
 
-def seconds_to_open(browser: Browser, path: Path) -> float:
-    """In a new tab with nothing cached, until the first chart is drawn."""
+def seconds_to_open(browser: Browser, path: Path) -> tuple[float, float]:
+    """In a new tab with nothing cached, until the first chart is drawn: on the clock, and of the tab's own CPU."""
     tab = browser.new_page(viewport={"width": 1280, "height": 1400})
+    session = tab.context.new_cdp_session(tab)
+    session.send("Performance.enable")
     began = perf_counter()
     tab.goto(path.as_uri())
-    tab.wait_for_function("() => document.querySelector('.chart .main-svg')")
+    tab.wait_for_function("() => document.querySelector('.chart svg path, .chart canvas')")
     took = perf_counter() - began
+    spent = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
     tab.close()
-    return took
+    return took, spent["ProcessTime"]
 
 
 def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        print("| result | write, s | size, MB | open, s |\n|---|---|---|---|")
+        print("| result | write, s | size, MB | open, s | open, CPU s |\n|---|---|---|---|---|")
         for name, result in results(data, Path(folder)):
             began = perf_counter()
             path = result.plot().write(Path(folder) / "page.html")
             took = perf_counter() - began
-            opened = median(seconds_to_open(browser, path) for _ in range(3))
-            print(f"| {name} | {took:.1f} | {path.stat().st_size / 1e6:.1f} | {opened:.1f} |", flush=True)
+            clock, cpu = map(median, zip(*(seconds_to_open(browser, path) for _ in range(3)), strict=True))
+            print(f"| {name} | {took:.1f} | {path.stat().st_size / 1e6:.2f} | {clock:.2f} | {cpu:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

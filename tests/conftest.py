@@ -1,6 +1,8 @@
 import os
+import re
 from pathlib import Path
 
+import browsers
 import pytest
 from hypothesis import settings
 
@@ -15,3 +17,28 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent; set PAXCAST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browsers.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def tab(chromium):
+    """A tab of Chromium. The test fails on a script's error, a dialog, or a request that leaves this machine."""
+    tab = browsers.Chromium(chromium.new_page(ignore_https_errors=True))
+    yield tab
+    tab.page.close()
+    assert not tab.faults
+    assert all(re.match(r"file:|data:|blob:|https?://(\S+@)?127\.0\.0\.1:", address) for address in tab.asked)
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def either_tab(request):
+    if request.param == "chromium":
+        yield request.getfixturevalue("tab")
+    else:
+        with browsers.firefox() as tab:
+            yield tab

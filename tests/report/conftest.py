@@ -1,44 +1,8 @@
-import shutil
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pytest
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    """Playwright keeps an event loop running, which must be gone before other tests start theirs."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def browse(chromium):
-    """Opens a file with every chart drawn. The test fails on any console error, dialog or network request."""
-    faults, tabs = [], []
-
-    def open_page(path, width=1280):
-        tab = chromium.new_page(viewport={"width": width, "height": 800}, offline=True)
-        tabs.append(tab)
-        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        tab.on("pageerror", lambda error: faults.append(str(error)))
-        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        local = (path.as_uri(), "data:", "blob:")
-        tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
-        tab.goto(path.as_uri())
-        tab.evaluate("window.paxcast?.ready.then(() => paxcast.drawRest())")
-        return tab
-
-    yield open_page
-    for tab in tabs:
-        tab.close()
-    assert not faults
 
 
 @pytest.fixture(scope="session")

@@ -77,6 +77,7 @@ def test_the_command_explores_fare_records_with_their_pairs(tmp_path, monkeypatc
     assert said["findings"][0]["head"] == f"{len(trips) + 7:,} records read"
     page = (tmp_path / "trips.explore.html").read_text("utf-8")
     assert all(words in page for words in ("repeats another record", "<h2>Pair types", "<h2>Slot width"))
+    assert all(words in page for words in ("<h2>Columns", "<h2>Fare records", "<td>trips.parquet</td>"))
 
 
 def test_records_with_no_exits_and_yearly_volumes_can_be_explored():

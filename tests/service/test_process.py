@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import subprocess
 import sys
 import threading
@@ -18,8 +17,6 @@ from service.harness import (
     Process,
     at,
     between,
-    city,
-    eventually,
     names,
     plain_flows,
     running,
@@ -128,41 +125,3 @@ def test_replay_plays_taps_from_where_the_service_is_and_again_changes_nothing(i
         server.process.terminate()
         assert server.process.wait(10) == 0
     assert (done["accepted"], again.accepted) == (len(taps(LIVE, at(8)).unique()), 0)
-
-
-@pytest.fixture
-def tab():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
-        yield browser.new_page()
-        browser.close()
-
-
-def test_the_live_page_follows_the_feed_and_says_when_the_service_is_gone(tab, tmp_path):
-    odd = "</script><img src=x onerror=alert(1)>"
-    flows = city().flows.with_columns(pl.col("station").cast(pl.String).replace(names()[0], odd))
-    between(flows, None, LIVE).write_parquet(tmp_path / "history.parquet")
-    faults, asked = [], []
-    tab.on("pageerror", lambda error: faults.append(str(error)))
-    tab.on("dialog", lambda dialog: faults.append(dialog.message))
-    tab.on("request", lambda request: asked.append(request.url))
-    with running(
-        "serve", tmp_path / "history.parquet", "--store", tmp_path / "store", "--model", "usual-day"
-    ) as server:
-        tab.goto(server.url)
-        tab.get_by_text("Waiting for the feed").wait_for()
-        server.send(between(flows, LIVE, at(10)))
-        surge = pl.when(pl.col("station") == odd).then(5000).otherwise("inflow")
-        server.send(between(flows, at(10), at(10, 15)).with_columns(inflow=surge))
-        alert = tab.locator("li.warning", has_text=f"Surge: {odd}")
-        alert.get_by_role("button").click()
-        drawn = "document.querySelector('.chart').data?.find(trace => trace.name == 'Counted').y.includes(5000)"
-        eventually(lambda: tab.evaluate(drawn))
-        assert "10:15" in tab.locator("header").inner_text()
-        assert not tab.locator("#lost").is_visible()
-    tab.locator("#lost").wait_for()
-    assert not faults
-    assert all(url.startswith((server.url, "blob:", "data:")) for url in asked)

@@ -6,6 +6,7 @@ import holidays
 import numpy as np
 import polars as pl
 import pytest
+from browsers import page_text
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -152,7 +153,7 @@ def test_each_command_writes_its_page(command, tmp_path, monkeypatch):
     verb, *flags = command.split()
     result = CliRunner().invoke(main, [verb, "months.csv", *flags, "--report", "page.html"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    assert "Birch" in (tmp_path / "page.html").read_text("utf-8")
+    assert "Birch" in page_text(tmp_path / "page.html")
 
 
 def test_the_budget_adds_what_was_counted_to_what_is_to_come():

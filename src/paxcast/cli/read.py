@@ -15,6 +15,7 @@ from paxcast.data.read_keywords import READ_FLAGS
 @click.command()
 @data_argument
 @click.option("--out", metavar="FILE", help="Write the plain table as .parquet, .csv or .xlsx.")
+@click.option("--report", metavar="FILE.html", help="Write what is shown as a page.")
 @click.option("--save-config", metavar="FILE.toml", help="Write the flags that it took, for --config.")
 @flags(
     {
@@ -24,12 +25,15 @@ from paxcast.data.read_keywords import READ_FLAGS
     }
 )
 @json_flag
-def read(data: tuple[str, ...], out: str | None, save_config: str | None, as_json: bool, **options: Any) -> None:
+def read(
+    data: tuple[str, ...], out: str | None, report: str | None, save_config: str | None, as_json: bool, **options: Any
+) -> None:
     """Show how the data is understood: each column's role, the first rows, and the totals."""
     from paxcast.data.describe import overview
     from paxcast.verbs.read import read
 
-    dataset, files = read(source(data), out, save_config, options), [name for name in (out, save_config) if name]
+    dataset = read(source(data), out, save_config, options, report)
+    files = [name for name in (out, report, save_config) if name]
     if as_json:
         said = {"columns": dataset.columns.to_dicts(), "notes": dataset.tables.notes, "files": files}
         click.echo(json.dumps(overview(dataset.tables) | said, indent=2, ensure_ascii=False))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
 from paxcast.core.result import Result
+from paxcast.forecasting.leaderboard import gaps
 from paxcast.models.annual.design import DIRECTIONS, FIGURES
 from paxcast.report import charts
 from paxcast.report.backtest import (
@@ -13,17 +13,18 @@ from paxcast.report.backtest import (
     by_model,
     coverage_charts,
     interval_verdict,
+    lead_findings,
     score_figures,
-    whole_axis,
     winner,
 )
-from paxcast.report.charts import INK, ORANGE, Spec, axes, band, colour, line, lists_by, names_axis, nth_line
+from paxcast.report.charts import INK, Spec, axes, band, colour, line, lists_by, nth_line
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Section, Table
+from paxcast.report.settings import REPORT
 from paxcast.report.words import about
 
-VOLUME = charts.titled("Passengers per year", hoverformat=",.4r")
+VOLUME = charts.titled("Passengers per year")
 _RMSE = pl.col("oob_mse").sqrt().alias("rmse")
-_SHOWN_INDICATORS, _TOLD = 12, 5
+_SHOWN_INDICATORS, _TOLD, _MOST_ROWS = 12, 5, 10_000
 
 
 def annual_page(result: Result, title: str, subtitle: str) -> Page:
@@ -52,7 +53,15 @@ def annual_findings(result: Result) -> list[Finding]:
     found = [interval_verdict(best["coverage"], result.level)]
     if (typical := best["median_hub_mape"]) is not None:
         found.insert(0, Finding(winner(result), f"It missed the median hub's passengers by {typical:.1f}% on average."))
+        found[1:1] = lead_findings(_verdicts(result), "hub")
     return found
+
+
+def _verdicts(result: Result) -> pl.DataFrame:
+    """Each model's MAPE against the first's, with hubs as the cases where other backtests have days."""
+    models = result.scores["overall"].select("model")
+    cases = result.scores["hub"].drop_nulls("mape").select("model", day="hub", error="mape", rows=1)
+    return models.join(gaps(cases, models[0, 0]), on="model", maintain_order="left")
 
 
 def _largest_first(result: Result) -> list[str]:
@@ -65,7 +74,7 @@ def history_line(history: pl.DataFrame, hubs: list[str]) -> Spec:
     years = history.group_by("hub").agg(year=pl.int_range(pl.col("year").min(), pl.col("year").max() + 1))
     history = years.explode("year").join(history, on=["hub", "year"], how="left").sort("year")
     own = lists_by(history.select("hub", "year", "passengers"), "hub", hubs)
-    return line(own["year"], own["passengers"], "Counted", INK, width=1.4, mode="lines+markers", marker={"size": 4})
+    return line(own["year"], own["passengers"], "Counted", INK, width=1.4, dots=True)
 
 
 def _fan(result: Result, hubs: list[str]) -> Chart:
@@ -81,27 +90,25 @@ def _fan(result: Result, hubs: list[str]) -> Chart:
         rows = table.filter(pl.col(key) == name).sort("year").select("hub", "year", "median", "lower", "upper")
         own = lists_by(pl.concat([hinge, rows], how="vertical_relaxed"), "hub", hubs)
         label = "Forecast" if len(names) == 1 else name
-        lines.append(nth_line(index, own["year"], own["median"], label, mode="lines+markers", marker={"size": 4}))
+        lines.append(nth_line(index, own["year"], own["median"], label, dots=True))
         if not result.scores or index == 0:
             label = f"{result.level:g}% interval" + f", {name}" * (len(names) > 1)
-            shades += band(own["year"], own["lower"], own["upper"], label, colour(index), legendrank=2000)
-    traces = [*shades, history_line(result.details["history"], hubs), *lines]
+            shades += band(own["year"], own["lower"], own["upper"], label, colour(index))
+    traces = [history_line(result.details["history"], hubs) | {"told": False}, *lines, *shades]
     if len(discounted := result.details.get("discounted", pl.DataFrame())):
         odd = lists_by(discounted.select("hub", "year", "passengers", "reason").unique().sort("year"), "hub", hubs)
-        marker = {"symbol": "circle-open", "size": 11, "color": ORANGE, "line": {"width": 2}}
-        dots: Spec = {"mode": "markers", "marker": marker, "text": odd["reason"], "hovertemplate": "%{text}"}
-        traces.append(line(odd["year"], odd["passengers"], "Discounted", **dots))
-    return Chart("", traces, axes(charts.titled("Year", tickformat="d"), VOLUME), height=400)
+        traces.append(charts.dots(odd["year"], odd["passengers"], "Discounted", text=odd["reason"], told=False))
+    return Chart("", traces, axes(charts.years_axis(), VOLUME, "last"), height=400)
 
 
 def _growth(result: Result, hubs: list[str]) -> list[Finding]:
     counted = result.details["history"].filter(pl.col("passengers") > 0).sort("year").group_by("hub").last()
     last = result.table.filter(pl.col("year") == pl.col("year").max()).join(counted, on="hub", suffix="_counted")
     last = last.with_columns(pl.col("hub").cast(pl.Enum(hubs))).sort("hub", maintain_order=True)
-    found = []
-    for row in last.head(max(_TOLD, last["scenario"].n_unique())).iter_rows(named=True):
+    found, scenarios = [], last["scenario"].n_unique()
+    for row in last.head(max(_TOLD // scenarios, 1) * scenarios).iter_rows(named=True):
         growth = (row["median"] / row["passengers"]) ** (1 / (row["year"] - row["year_counted"])) - 1
-        head = row["hub"] + f", {row['scenario']}" * (last["scenario"].n_unique() > 1)
+        head = row["hub"] + f", {row['scenario']}" * (scenarios > 1)
         text = (
             f"{about(row['median'])} passengers in {row['year']} ({about(row['lower'])} to {about(row['upper'])}), "
             f"from {about(row['passengers'])} in {row['year_counted']}: {growth:+.1%} a year."
@@ -112,15 +119,20 @@ def _growth(result: Result, hubs: list[str]) -> list[Finding]:
 
 def _figures(result: Result, hubs: list[str]) -> Section:
     table = result.table.drop("base_year", "step", "model", "mean").rename({"median": "passengers"})
-    note = "The last year. --out writes them all." * (len(table) > 60)
+    note = "The last year. --out writes them all." * (len(table) > _MOST_ROWS)
     if note:
         table = table.filter(pl.col("year") == pl.col("year").max())
-    table = table.sort(pl.col("hub").cast(pl.Enum(hubs)), maintain_order=True).head(1000)
     design, keys = pl.selectors.starts_with(*FIGURES), ("hub", "year", "scenario")
     by_direction = pl.selectors.ends_with(*DIRECTIONS)
     parts = {"Design figures": design - by_direction, "By direction": by_direction}
-    extra = [Table(title, table.select(*keys, part)) for title, part in parts.items() if table.select(part).width]
-    return Section("figures", "Figures", [Table("", table.drop(design), note), *extra])
+    tables = {title: table.select(*keys, part) for title, part in parts.items() if table.select(part).width}
+    blocks: list[Chart | Table] = [Table("", table.drop(design), note, by="hub")]
+    blocks += [Table(title, own, by="hub") for title, own in tables.items()]
+    if len(hubs) > 1:
+        last = table.drop(design).filter(pl.col("year") == pl.col("year").max())
+        last = last.sort(pl.col("hub").cast(pl.Enum(hubs)), maintain_order=True).head(REPORT.table_rows)
+        blocks.append(Table("The largest hubs in the last year", last))
+    return Section("figures", "Figures", blocks, [Control("hub", "Hub", hubs)])
 
 
 def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
@@ -135,8 +147,9 @@ def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
         blocks.append(charts.ranking(f"Importance, {model}", own["indicator"], own["importance"], unit, rows))
     if "elasticities" in details:
         note = "The percent change in passengers when the indicator is 1% above its projected path."
-        blocks.append(Table("Elasticities", details["elasticities"].drop_nulls("elasticity"), note))
-    error = charts.titled("Out-of-bag RMSE, passengers", hoverformat=",.4r", rangemode="normal")
+        table = details["elasticities"].drop_nulls("elasticity")
+        blocks.append(Table("Elasticities", table, note, by="hub" if "hub" in table.columns else None))
+    error = charts.titled("Out-of-bag RMSE, passengers", free=True)
     if "oob_by_trees" in details:
         table = details["oob_by_trees"].sort("features_per_split", "trees")
         tried = table["features_per_split"].unique().sort()
@@ -144,36 +157,26 @@ def _indicators(result: Result, hubs: list[str]) -> list[Chart | Table]:
         for index, features in enumerate(tried.gather_every(-(-len(tried) // 5))):
             own = lists_by(table.filter(features_per_split=features).select("hub", "trees", _RMSE), "hub", hubs)
             traces.append(nth_line(index, own["trees"], own["rmse"], f"{features} per split"))
-        blocks.append(Chart("Out-of-bag error by trees", traces, axes("Trees", error, showlegend=True), half=True))
+        blocks.append(Chart("Out-of-bag error by trees", traces, axes("Trees", error, "lowest"), half=True))
     if "oob_by_indicators" in details:
         table = details["oob_by_indicators"].sort("indicators").select("hub", "indicators", "added", _RMSE, "chosen")
         own, chosen = (lists_by(rows, "hub", hubs) for rows in (table, table.filter("chosen")))
-        star: Spec = {"mode": "markers", "marker": {"symbol": "star", "size": 14, "color": ORANGE}, "hoverinfo": "skip"}
         traces = [
-            line(own["indicators"], own["rmse"], "Error", mode="lines+markers", hovertext=own["added"]),
-            line(chosen["indicators"], chosen["rmse"], "Chosen", **star),
+            line(own["indicators"], own["rmse"], "Error", dots=True, text=own["added"], about="Indicator added"),
+            charts.dots(chosen["indicators"], chosen["rmse"], "Chosen", told=False),
         ]
-        layout = axes(whole_axis("Indicators kept", table["indicators"]), error)
+        layout = axes(charts.titled("Indicators kept", whole=True), error, "lowest")
         blocks.append(Chart("Out-of-bag error by indicators kept", traces, layout, half=True))
     return blocks
 
 
 def _errors(result: Result) -> Section:
     errors, models = result.details["errors"], result.scores["overall"]["model"]
-    boxes = [
-        {"type": "box", "y": errors.filter(model=model)["error"].to_numpy(), "name": model}
-        | {"marker": {"color": colour(index), "size": 3}, "hoverinfo": "y"}
-        for index, model in enumerate(models)
-    ]
-    # One hub that is out tenfold would flatten every box.
-    cut = {"range": np.quantile(errors["error"], [0.02, 0.98]) + np.array([-5, 5])} if len(errors) > 100 else {}
-    y = charts.titled("Forecast above or below the count, %", **cut)
-    layout = axes(names_axis(), y, hovermode="closest", showlegend=False)
-    note = "A box holds the middle half of the errors." + " The furthest are off the scale." * bool(cut)
-    steps = result.scores["step"]
-    by_step = axes(whole_axis("Years ahead", steps["step"]), "WMAPE, %", showlegend=True)
+    samples = {model: errors.filter(model=model)["error"].to_numpy() for model in models}
+    note = "A box holds the middle half of the errors, and its whiskers nine in ten."
+    steps, by_step = result.scores["step"], axes(charts.titled("Years ahead", whole=True), "WMAPE, %")
     blocks: list[Chart | Table] = [
-        Chart("Each model's errors", boxes, layout, note, half=True),
+        charts.box_plot("Each model's errors", samples, "Forecast above or below the count, %", note=note, half=True),
         Chart("By years ahead", by_model(steps, models, "step", "wmape"), by_step, half=True),
     ]
     return Section("errors", "Errors", blocks)

@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from paxcast.core.clock import moment
 from paxcast.core.result import Result
 from paxcast.forecasting.backtest import BASELINE
+from paxcast.forecasting.leaderboard import FEWEST_DAYS, gaps
 from paxcast.forecasting.metrics import score
 from paxcast.report import charts
 from paxcast.report.charts import Spec, axes, bars, marked, names_axis, nth_line, rounded
-from paxcast.report.grids import CELLS, Ahead
+from paxcast.report.grids import Ahead
 from paxcast.report.maps import station_labels
 from paxcast.report.openings import opening_sections
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Pick, Section, Table
 from paxcast.report.pairs import pair_section
-from paxcast.report.stations import MOST_DAYS, flow_unit, forecast_chart, station_controls
-from paxcast.report.words import FLOWS, per, some
+from paxcast.report.settings import REPORT
+from paxcast.report.stations import flow_unit, forecast_chart, station_controls
+from paxcast.report.words import FLOWS, per, slot_names, some
 
 MEASURES = (
     "MAE and RMSE are in passengers. WMAPE is all the error over all the passengers. "
@@ -65,6 +68,40 @@ def interval_verdict(coverage: float, level: float) -> Finding:
     return Finding("The intervals were cautious" if coverage > level + 5 else "The intervals held", text)
 
 
+def lead_findings(verdicts: pl.DataFrame, case: str) -> list[Finding]:
+    """Whether the first model's lead is beyond chance, from `leaderboard.gaps` over the cases: days or hubs."""
+    if "verdict" not in verdicts.columns:
+        return []
+    rivals = dict(verdicts[1:].group_by("verdict").agg("model").iter_rows())
+    said = {
+        "worse": ("The lead is beyond chance", "Its lead over {} is larger than the noise from {} to {} (95% level)."),
+        "within noise": ("Too close to call", "Its lead over {} is within the noise from {} to {}, and may be chance."),
+        "better": ("The lead is in doubt", "On the mean of all, {} did better, beyond the noise from {} to {}."),
+        "too few days": (
+            "The lead may be chance",
+            f"To tell it from {{}}, test on {FEWEST_DAYS} {{}}s or more.",
+        ),
+    }
+    return [
+        Finding(head, text.format(some(rivals[verdict]), case, case))
+        for verdict, (head, text) in said.items()
+        if verdict in rivals
+    ]
+
+
+def _verdicts(result: Result) -> pl.DataFrame:
+    """The leaderboard or, for one model that beat the usual day, the same test against that."""
+    overall = result.scores["overall"]
+    if len(overall) > 1 or overall["model"][0] == BASELINE or (overall["skill"][0] or 0) <= 0:
+        return overall
+    assert result.past is not None
+    day = (pl.col("time") - pl.duration(minutes=result.past.clock.day_starts)).dt.date().alias("day")
+    own = score(result.table, day).filter(pl.col("skill") < 100).with_columns(error=pl.col("mae") * pl.col("rows"))
+    usual = own.with_columns(pl.col("error") / (1 - pl.col("skill") / 100), model=pl.lit("the usual day"))
+    verdicts = gaps(pl.concat([own, usual], how="vertical_relaxed"), overall["model"][0])
+    return verdicts.sort(pl.col("model") == "the usual day")
+
+
 def backtest_findings(result: Result) -> list[Finding]:
     best = result.scores["overall"].row(0, named=True)
     misses = _worst_misses(result, result.table.filter(model=best["model"]))
@@ -75,11 +112,7 @@ def backtest_findings(result: Result) -> list[Finding]:
         Finding(winner(result), f"{text}.", best["model"] != BASELINE and (best["skill"] or 0) <= -0.5),
         *([] if best["coverage"] is None else [interval_verdict(best["coverage"], result.level)]),
     ]
-    overall = result.scores["overall"]
-    if "verdict" in overall.columns and len(close := overall.filter(verdict="within noise")["model"]):
-        found.insert(
-            1, Finding("Too close to call", f"Its lead over {some(close.to_list())} is within day-to-day noise.")
-        )
+    found[1:1] = lead_findings(_verdicts(result), "day")
     steps = result.scores["step"].filter(model=best["model"])
     if len(steps) > 1:
         text = (
@@ -88,7 +121,7 @@ def backtest_findings(result: Result) -> list[Finding]:
         found.append(Finding("Looking further ahead", text))
     first, second, time, _, actual, forecast, *_ = misses.row(0)
     place = f"{first} to {second}" if result.job == "od" else f"{first} {second}"
-    when = str(time)[: 10 if result.past.clock.daily else 16]  # type: ignore[union-attr]
+    when = slot_names(np.array([moment(time)]), result.past.clock.width)[0]  # type: ignore[union-attr]
     return [*found, Finding("The worst miss", f"{place}, {when}: {actual:,.0f} counted, {forecast:,.0f} forecast.")]
 
 
@@ -101,13 +134,8 @@ def by_model(table: pl.DataFrame, models: pl.Series, x: str, y: Any, as_bars: bo
         if as_bars:
             traces.append(bars(own[x], values, model, charts.colour(index)))
         else:
-            traces.append(nth_line(index, own[x], values, model, mode="lines+markers" if len(own) <= 40 else "lines"))
+            traces.append(nth_line(index, own[x], values, model, dots=len(own) <= 40))
     return traces
-
-
-def whole_axis(title: str, values: pl.Series) -> Spec:
-    """Ticks at whole numbers only."""
-    return charts.titled(title, tickformat="d", **({"dtick": 1} if values.n_unique() <= 10 else {}))
 
 
 def _errors(result: Result) -> Section:
@@ -116,13 +144,13 @@ def _errors(result: Result) -> Section:
     unit = charts.titled(Pick([f"MAE, passengers {per(clock.width)}", "WMAPE, %", "Bias, %"], "error"))
 
     def chart(title: str, table: pl.DataFrame, x: str, axis: Spec, half: bool = True) -> Chart:
-        traces = by_model(table, models, x, measures, as_bars=axis.get("type") == "category")
-        return Chart(title, traces, axes(axis, unit, showlegend=True), height=280 if half else 440, half=half)
+        traces = by_model(table, models, x, measures, as_bars=axis["kind"] == "names")
+        return Chart(title, traces, axes(axis, unit), height=280 if half else 440, half=half)
 
     steps = result.scores["step"]
     blocks: list[Chart | Table] = []
     if steps["step"].n_unique() > 1:
-        blocks.append(chart("By step", steps, "step", whole_axis("Slots ahead", steps["step"])))
+        blocks.append(chart("By step", steps, "step", charts.titled("Slots ahead", whole=True)))
     if not clock.daily:
         hours = score(result.table, pl.col("time").dt.hour().alias("hour"))
         # The small hours end the service day.
@@ -134,15 +162,17 @@ def _errors(result: Result) -> Section:
         )
         blocks.append(chart("By hour", hours, "hour", charts.hours_axis()))
     days = score(result.table, (pl.col("time") - pl.duration(minutes=clock.day_starts)).dt.date().alias("day"))
-    blocks.append(chart("By day", days, "day", charts.days_axis(days["day"].n_unique())))
+    blocks.append(chart("By day", days, "day", charts.days_axis()))
     if result.scores["day_type"]["day_type"].n_unique() > 1:
-        blocks.append(chart("By type of day", result.scores["day_type"], "day_type", names_axis()))
+        blocks.append(chart("By type of day", result.scores["day_type"], "day_type", names_axis("Type of day")))
     stations = result.scores["station"]
     key, labels = stations.columns[1], station_labels(result.past.context.network)
     stations = stations.with_columns(pl.col(key).cast(pl.String).replace(labels))
     worst = stations.filter(model=models[0]).sort("mae", descending=True).head(_SHOWN_STATIONS).select(key)
     title = f"By {key}" + f": the {len(worst)} with the largest MAE" * (len(worst) < stations[key].n_unique())
-    blocks.append(chart(title, worst.join(stations, on=key, maintain_order="left"), key, names_axis(), half=False))
+    blocks.append(
+        chart(title, worst.join(stations, on=key, maintain_order="left"), key, names_axis(key.capitalize()), half=False)
+    )
     return Section("errors", "Errors", blocks, [Control("error", "Measure", ["MAE", "WMAPE", "Bias"], "buttons")])
 
 
@@ -152,9 +182,15 @@ def coverage_charts(result: Result, groups: dict[str, str]) -> list[Chart | Tabl
         table = result.scores[group]
         numeric = table[group].dtype.is_numeric() and table[group].n_unique() > 1
         traces = by_model(table, result.scores["overall"]["model"], group, "coverage", as_bars=not numeric)
-        x = whole_axis(label, table[group]) if numeric else names_axis(label)
+        x = (
+            charts.years_axis()
+            if group == "year"
+            else charts.titled(label, whole=True)
+            if numeric
+            else names_axis(label)
+        )
         rule = marked(y=result.level, label=f"Promised: {result.level:g}%")
-        layout = axes(x, charts.titled("Inside the interval, %", range=[0, 103]), shapes=[rule], showlegend=True)
+        layout = axes(x, charts.titled("Inside the interval, %", range=[0, 103]), "lowest", rules=[rule])
         blocks.append(Chart(f"Coverage by {label.lower()}", traces, layout, height=280, half=True))
     return blocks
 
@@ -168,10 +204,10 @@ def _beside_counts(result: Result, rows: pl.DataFrame, model: str) -> list[Secti
         return [pair_section(ahead, rows), *opening_sections(ahead, model)]
     ahead = Ahead.of(result, ["mean", "median", "lower", "upper"], rows)
     past, clock = ahead.past, ahead.past.clock
-    room = max(24, CELLS // ahead.grids["mean"][..., 0].size)
+    room = max(24, REPORT.cells // ahead.grids["mean"][..., 0].size)
     # Slots between forecasts stay on the axis, as gaps.
     served = clock.open_positions(*(int(end) for end in clock.position(ahead.times[[0, -1]]) + np.arange(2)))
-    served = served[-min(room, room if clock.daily else MOST_DAYS * clock.slots) :]
+    served = served[-min(room, room if clock.daily else REPORT.line_days * clock.slots) :]
     times = clock.time(served)
     at = np.searchsorted(ahead.times, times)
     columns = {"forecast": "median", "lower": "lower", "upper": "upper"}

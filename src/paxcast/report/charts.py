@@ -1,9 +1,13 @@
-"""The kinds of chart that the pages share. Colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""The kinds of chart that the pages share, as plain dicts that name no chart library.
+
+A trace has a `kind` and a `name`; a layout has the axes `x` and `y`. Any value may be a `Pick`. Colours are named in
+`assets/page.css`, so that they follow the theme. They are Okabe and Ito's, which colour-blind readers can tell apart.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,11 +17,11 @@ from paxcast.report.page import Chart, Pick
 
 Spec = dict[str, Any]
 
-BLUE, ORANGE, INK, GREY = "#0072b2", "#d55e00", "#1b2733", "#8a96a3"
-COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ORANGE, INK, GREY)
+BLUE, ORANGE, INK, GREY = "blue", "vermilion", "ink", "grey"
+COLOURS = (BLUE, "amber", "green", "rose", "sky", ORANGE, INK, GREY)
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
-MORE = [[0, "#f4f8fb"], [0.15, "#b5d7ec"], [0.4, "#4a9ccb"], [0.7, "#0b62a0"], [1, "#08264a"]]
-LESS_OR_MORE = [[0, "#08519c"], [0.3, "#8ec1e0"], [0.5, "#f1f1ee"], [0.7, "#f6b26b"], [1, "#b34700"]]
+MORE = ["#f4f8fb", "#9bc8e4", "#4a9ccb", "#1b70ab", "#0a4c80", "#08264a"]
+LESS_OR_MORE = ["#08519c", "#78aed5", "#f1f1ee", "#eba059", "#b34700"]
 
 
 def colour(index: int) -> str:
@@ -25,13 +29,11 @@ def colour(index: int) -> str:
 
 
 def line(x: Any, y: Any, name: Any, color: str = BLUE, dash: str = "solid", width: float = 2, **more: Any) -> Spec:
-    return {
-        "x": x,
-        "y": y,
-        "name": name,
-        "mode": "lines",
-        "line": {"color": color, "dash": dash, "width": width},
-    } | more
+    """`dots=True` marks the points, `step=True` draws steps, and `text` is a remark on each point.
+
+    `told=False` leaves any trace out of the chart's sentence.
+    """
+    return {"kind": "line", "x": x, "y": y, "name": name, "color": color, "dash": dash, "width": width} | more
 
 
 def nth_line(index: int, x: Any, y: Any, name: Any, **more: Any) -> Spec:
@@ -39,38 +41,37 @@ def nth_line(index: int, x: Any, y: Any, name: Any, **more: Any) -> Spec:
     return line(x, y, name, colour(index), DASHES[index % len(DASHES)], **more)
 
 
+def dots(x: Any, y: Any, name: Any, color: str = ORANGE, symbol: str = "diamond", size: int = 14, **more: Any) -> Spec:
+    return {"kind": "dots", "x": x, "y": y, "name": name, "color": color, "symbol": symbol, "size": size} | more
+
+
 def band(x: Any, lower: Any, upper: Any, name: str, color: str = BLUE, **more: Any) -> list[Spec]:
-    shade = "rgba({},{},{},0.2)".format(*bytes.fromhex(color[1:]))
-    return [
-        line(x, lower, "Lower", shade, width=0, **more) | {"showlegend": False},
-        line(x, upper, name, shade, width=0, fill="tonexty", fillcolor=shade, hovertemplate=_UPPER, **more),
-    ]
-
-
-_UPPER = "Upper : %{y}<extra></extra>"
+    """The interval of the line that has the same colour."""
+    return [{"kind": "band", "x": x, "lower": lower, "upper": upper, "name": name, "color": color} | more]
 
 
 def bars(x: Any, y: Any, name: Any = "", color: Any = BLUE, **more: Any) -> Spec:
-    return {"type": "bar", "x": x, "y": y, "name": name, "marker": {"color": color}} | more
+    """`labelled=True` writes each value on its bar."""
+    return {"kind": "bars", "x": x, "y": y, "name": name, "color": color} | more
 
 
-def axes(x: str | Spec, y: str | Spec, **more: Any) -> Spec:
-    """A layout. Text is an axis's title; the y axis starts at zero unless it says otherwise."""
+def axes(x: str | Spec, y: str | Spec, tell: Literal["highest", "lowest", "last"] = "highest", **more: Any) -> Spec:
+    """A layout. Text is an axis's title. `tell` is the point that the sentence gives; `rules` are `marked` lines."""
     across, up = (titled(side) if isinstance(side, str) else side for side in (x, y))
-    return {
-        "xaxis": {"showgrid": False} | across,
-        "yaxis": {"rangemode": "tozero", "hoverformat": ",.1~f", "exponentformat": "B"} | up,
-        "hovermode": "x unified",
-    } | more
+    return {"kind": "plot", "x": across, "y": up, "tell": tell} | more
 
 
 def titled(text: Any, **more: Any) -> Spec:
-    return {"title": {"text": text}} | more
+    """An axis of numbers. It may have a `range`, be `whole`, or be `free` to start away from zero."""
+    return {"kind": "numbers", "title": text} | more
+
+
+def years_axis() -> Spec:
+    return {"kind": "years", "title": "Year"}
 
 
 def names_axis(title: str = "", **more: Any) -> Spec:
-    """Without the type, a station called 007 would be the number 7."""
-    return titled(title, type="category", showgrid=False, rangemode="normal", **more)
+    return {"kind": "names", "title": title} | more
 
 
 def iso(times: np.ndarray) -> list[str]:
@@ -78,61 +79,45 @@ def iso(times: np.ndarray) -> list[str]:
 
 
 def time_axis(times: np.ndarray, width: int) -> Spec:
-    """Hours without service take no room."""
-    if width >= DAY:
-        return days_axis(int(times[-1] - times[0]) // DAY + 1)
-    gaps = np.flatnonzero(np.diff(times) > width)
-    breaks = [{"bounds": ends} for ends in zip(iso(times[gaps] + width), iso(times[gaps + 1]), strict=True)]
-    return {
-        "type": "date",
-        "rangebreaks": breaks,
-        "tickformatstops": [
-            {"dtickrange": [None, DAY * 60_000 - 1], "value": "%H:%M\n%a"},
-            {"dtickrange": [DAY * 60_000, None], "value": "%a\n%-d %b"},
-        ],
-        "tickangle": 0,
-        **({"nticks": int((times[-1] - times[0]) // DAY) + 1} if 2.5 * DAY < times[-1] - times[0] < 7 * DAY else {}),
-        "hoverformat": "%a %-d %b %H:%M",
-    }
+    """A place for each of the times, so hours without service take no room."""
+    return days_axis() if width >= DAY else {"kind": "slots", "title": "", "values": iso(times)}
 
 
-def days_axis(days: int) -> Spec:
-    """Over a few days, plotly.js would put ticks at hours."""
-    ticks = {"dtick": DAY * 60_000, "tickformat": "%a\n%-d %b"} if days <= 7 else {}
-    return {"type": "date", "hoverformat": "%a %-d %b %Y"} | ticks
+def days_axis() -> Spec:
+    return {"kind": "days", "title": ""}
 
 
-def hours_axis(title: str = "Time of day") -> Spec:
+def hours_axis(title: Any = "Time of day") -> Spec:
     """For minutes after midnight that have been through `iso`."""
-    return titled(title, type="date", tickformat="%H:%M", hoverformat="%H:%M")
+    return {"kind": "hours", "title": title}
 
 
 def marked(x: Any = None, y: Any = None, label: str = "") -> Spec:
     """A dotted rule across the chart at `x` or at `y`."""
-    ends = {"x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
-    if x is None:
-        ends = {"x0": 0, "x1": 1, "xref": "paper", "y0": y, "y1": y}
-    rule = {"type": "line", "line": {"color": INK, "width": 1, "dash": "dot"}}
-    return rule | ends | ({"name": label, "showlegend": True} if label else {})
+    return {"x": x, "y": y, "name": label}
 
 
-def shades(title: Any, low: Any, high: Any, scale: Any = MORE) -> Spec:
-    return {"colorscale": scale, "cmin": low, "cmax": high, "colorbar": titled(title)}
+def shades(title: Any, low: Any, high: Any, scale: Sequence[str] = MORE) -> Spec:
+    return {"title": title, "low": low, "high": high, "scale": scale}
 
 
-def heat_map(title: str, x: Spec, y: Spec, z: Any, colours: Any, hover: str = "%{y}<br>%{x}", **more: Any) -> Chart:
-    """`x` and `y` are axes, each with its `labels`."""
-    trace = {"type": "heatmap", "x": x.pop("labels"), "y": y.pop("labels"), "z": z, "coloraxis": "coloraxis"}
-    trace |= {"hoverongaps": False, "hovertemplate": hover + "<br><b>%{z:,.2~f}</b><extra></extra>"}
-    layout = {"xaxis": x, "yaxis": y | {"autorange": "reversed"}, "coloraxis": colours}
-    return Chart(title, [trace], layout, **more)
+def heat_map(title: str, x: Spec, y: Spec, z: Any, colours: Any, joint: str = ", ", **more: Any) -> Chart:
+    """`x` and `y` are axes, each with its `values`. A cell's name is its row's, `joint` and its column's."""
+    layout = {"kind": "heat", "x": x, "y": y, "colours": colours, "joint": joint}
+    return Chart(title, [{"kind": "cells", "z": z}], layout, **more)
 
 
 def ranking(title: str, names: Any, values: Any, unit: str, rows: int, **more: Any) -> Chart:
     """Bars across, the first at the top."""
-    trace = bars(values, names, orientation="h", hovertemplate="%{y}: %{x:,.2~f}<extra></extra>")
-    layout = axes(titled(unit, showgrid=True), names_axis(autorange="reversed", dtick=1), hovermode="closest")
-    return Chart(title, [trace], layout, height=max(200, 70 + 21 * rows), **more)
+    layout = axes(names_axis(), unit, sideways=True)
+    return Chart(title, [bars(names, values)], layout, height=max(160, 50 + 22 * rows), **more)
+
+
+def box_plot(title: str, samples: dict[str, np.ndarray], unit: str, **more: Any) -> Chart:
+    """A box for each sample. Whiskers end at the 5th and 95th percentiles, or one far value would flatten them all."""
+    marks = np.array([np.quantile(sample, [0.05, 0.25, 0.5, 0.75, 0.95]) for sample in samples.values()])
+    trace = {"kind": "boxes", "x": list(samples), "marks": marks, "colors": list(map(colour, range(len(samples))))}
+    return Chart(title, [trace], axes(names_axis(), unit), **more)
 
 
 def lists_by(frame: pl.DataFrame, key: str, options: Sequence[str], control: str | None = None) -> dict[str, Pick]:

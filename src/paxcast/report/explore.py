@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY
 from paxcast.core.past import Past
-from paxcast.forecasting.survey import GAPS, Survey
+from paxcast.forecasting.survey import Survey
 from paxcast.records import REASONS
 from paxcast.report import charts
 from paxcast.report.annual import VOLUME, history_line
-from paxcast.report.charts import GREY, axes, bars, colour, line, names_axis, shades
-from paxcast.report.maps import station_labels
+from paxcast.report.charts import GREY, axes, bars, colour, names_axis, shades
+from paxcast.report.odd_days import history_findings, incident_table
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Section, Table
+from paxcast.report.reading import reading_sections
 from paxcast.report.rhythms import rhythm_sections
+from paxcast.report.settings import REPORT
 from paxcast.report.words import FLOWS, about, counted, day_name, per, some
 
 TITLE = "A look at the data"
-_LISTED = 200
+_SYMBOLS = ("circle", "rect", "triangle", "diamond", "roundRect")
 
 
 def explore_page(survey: Survey) -> Page:
@@ -27,12 +30,14 @@ def explore_page(survey: Survey) -> Page:
         hubs = (
             history.group_by("hub").agg(pl.col("passengers").last()).sort("passengers", "hub", descending=True)["hub"]
         )
-        chart = Chart("", [history_line(history, hubs.to_list())], axes(charts.titled("Year", tickformat="d"), VOLUME))
+        chart = Chart("", [history_line(history, hubs.to_list())], axes(charts.years_axis(), VOLUME, "last"))
         sections = [Section("hubs", "Passengers", [chart], [Control("hub", "Hub", hubs.to_list())])]
-        sections += [Section("gaps", "Missing years", [Table("", gaps.head(_LISTED))])] * bool(len(gaps))
+        sections += [Section("gaps", "Missing years", [Table("", gaps.head(REPORT.table_rows))])] * bool(len(gaps))
+        sections += reading_sections(survey.tables)
         return Page(TITLE, survey_headline(survey), sections, survey_findings(survey), notes=survey.notes)
     past = survey.past
     sections = [_quality(survey, past), _days(survey, past), *rhythm_sections(survey, past), *_widths(survey)]
+    sections += reading_sections(survey.tables)
     daily, flow = survey.tables["daily"], past.counts.directions[0]
     means = daily.group_by(pl.col("day_type") == "workday").agg(pl.col(flow).median()).drop_nulls()
     figures = [Figure(about(float(daily[flow].sum())), f"{FLOWS[flow]} in all")]
@@ -74,19 +79,7 @@ def survey_findings(survey: Survey) -> list[Finding]:
         found.append(
             Finding(f"{counted(cleaning['read'], 'record')} read", text, cleaning["kept"] < 0.9 * cleaning["read"])
         )
-    if len(gaps := _named_gaps(survey, survey.past)):
-        place, kind, start, end, *_ = gaps.row(0)
-        ends = " until ".join(str(time)[: 10 if survey.past.clock.daily else 16] for time in (start, end))
-        head = "1 gap or outage" if len(gaps) == 1 else f"{len(gaps):,} gaps and outages"
-        found.append(Finding(head, f"The largest: {place}, {kind} from {ends}.", True))
-    else:
-        found.append(Finding("No gaps or outages", "No station lacks counts, or falls silent when it is usually busy."))
-    if len(odd := _odd_counts(survey, survey.past)):
-        kinds = odd["kind"].value_counts().sort("count", "kind", descending=True)
-        text = some(
-            [f"{many:,} {kind}{('es' if kind == 'glitch' else 's') * (many > 1)}" for kind, many in kinds.rows()], 4
-        )
-        found.append(Finding("Odd counts", f"{text}. Forecasts set glitches and one-off days aside.", True))
+    found += history_findings(tables["screen"], survey.past)
     found += [
         Finding(
             "A likely rename", f"{old} stops as {new} starts, on {day}. Join them with an alias in --stations.", True
@@ -111,25 +104,9 @@ def survey_findings(survey: Survey) -> list[Finding]:
     return found
 
 
-def _named_gaps(survey: Survey, past: Past) -> pl.DataFrame:
-    names = pl.col("station").replace(station_labels(past.context.network)).fill_null("all stations")
-    kinds = pl.col("kind").replace({f"no {direction}": f"no {flow}" for direction, flow in FLOWS.items()})
-    return survey.tables["gaps"].with_columns(names, kinds)
-
-
-def _odd_counts(survey: Survey, past: Past) -> pl.DataFrame:
-    """The screen's findings that are no gaps, the largest first."""
-    rows = survey.tables["screen"].filter(~pl.col("kind").is_in(GAPS))
-    rows = rows.sort((pl.col("passengers") - pl.col("usual_passengers")).abs(), descending=True, maintain_order=True)
-    return rows.with_columns(
-        pl.col("station").replace(station_labels(past.context.network)).fill_null("all stations"),
-        pl.col("direction").replace(FLOWS).fill_null("all"),
-    )
-
-
 def _quality(survey: Survey, past: Past) -> Section:
     blocks: list[Chart | Table] = []
-    clock, gaps = past.clock, _named_gaps(survey, past)
+    clock = past.clock
     starts, ends = (
         f"{minute // 60 % 24:02}:{minute % 60:02}" for minute in clock.minute_of_day[[0, -1]] + [0, clock.width]
     )
@@ -148,45 +125,32 @@ def _quality(survey: Survey, past: Past) -> Section:
         note = "Unmatched taps and odd rides are left out of the OD, but still count at the gates."
         share = (100 * pl.col("records") / pl.col("records").sum()).alias("%")
         blocks.append(Table("What was kept and dropped", table.with_columns(share), note, half=True))
-    if len(gaps):
-        note = f"The {_LISTED} largest of {len(gaps):,}. " * (len(gaps) > _LISTED) + "List planned ones in --closures."
-        blocks.append(Table("Gaps and outages", gaps.head(_LISTED).rename({"end": "until"}), note))
-    if len(odd := _odd_counts(survey, past)):
-        note = f"The {_LISTED} largest of {len(odd):,}. " * (len(odd) > _LISTED) + "List known crowds in --events."
-        blocks.append(Table("Odd counts", odd.head(_LISTED).drop("slots").rename({"end": "until"}), note))
+    blocks += incident_table(survey.tables["screen"], past)
     if len(renames := survey.tables["renames"]):
-        blocks.append(Table("Likely renames", renames.head(_LISTED), half=True))
+        blocks.append(Table("Likely renames", renames.head(REPORT.table_rows), half=True))
     return Section("quality", "Data quality", blocks)
 
 
 def _days(survey: Survey, past: Past) -> Section:
     daily, flow = survey.tables["daily"], past.counts.directions[0]
-    x, unit = charts.days_axis(len(daily)), f"{FLOWS[flow].capitalize()} per day"
-    traces = []
+    x, unit = charts.days_axis(), f"{FLOWS[flow].capitalize()} per day"
+    traces, size = [], 3 if len(daily) > 800 else 5 if len(daily) > 120 else 10
     for index, kind in enumerate(("workday", "Saturday", "Sunday", "holiday", "weekend")):
         own = daily.filter(day_type=kind).drop_nulls(flow)
-        dots: charts.Spec = {
-            "mode": "markers",
-            "marker": {"size": 3 if len(daily) > 800 else 5, "color": colour(index), "symbol": index},
-        }
         if len(own):
-            values = own["date"], own[flow].to_numpy(), kind[0].upper() + kind[1:]
-            traces.append(
-                bars(*values, colour(index), width=0.8 * DAY * 60_000) if len(daily) <= 120 else line(*values, **dots)
-            )
-    layout = axes(x, unit, barmode="overlay", showlegend=True, hovermode="closest")
-    layout["legend"] = {"itemsizing": "constant"}
+            values = own["date"], own[flow].to_numpy(), kind[0].upper() + kind[1:], colour(index)
+            traces.append(charts.dots(*values, _SYMBOLS[index], size))
+    layout = axes(x, unit)
     blocks: list[Chart | Table] = [Chart("Daily totals", traces, layout, height=300)]
     pairs = survey.tables["correlation"]
     if pairs["r"].count() > 1:
         names = [day_name(day) for day in pairs["date"].unique(maintain_order=True)]
         r = pairs["r"].to_numpy().reshape(len(names), -1)
         colours = shades("Correlation (r)", min(0.98, float(np.nanquantile(r, 0.08))), 1)
-        across, down = (names_axis(labels=names, tickfont={"size": 10}) for _ in "xy")
+        across, down = (names_axis("Day", values=names) for _ in "xy")
         note = f"The last {len(names)} days, over all stations and slots. A pale stripe is a day unlike the others."
-        chart = charts.heat_map("Day-to-day correlation", across, down, r.round(3), colours, note=note, height=520)
-        chart.traces[0]["hovertemplate"] = "%{y} and %{x}<br><b>r = %{z:.3f}</b><extra></extra>"
-        blocks.append(chart)
+        chart = charts.heat_map("Day-to-day correlation", across, down, r.round(3), colours, " and ", note=note)
+        blocks.append(replace(chart, layout=chart.layout | {"tell": "lowest"}, height=520))
     return Section("days", "Days", blocks)
 
 
@@ -197,15 +161,7 @@ def _widths(survey: Survey) -> list[Section]:
     names = {"narrowest": f"On {narrowest} min counts", "hours": "On hourly counts", "own": "On its own slots"}
     x = [f"{minutes} min" for minutes in table["minutes"]]
     traces = [
-        bars(
-            x,
-            table[column],
-            name,
-            GREY if column == "own" else colour(index),
-            text=[f"{v:.1f}" for v in table[column]],
-            textposition="outside",
-            cliponaxis=False,
-        )
+        bars(x, table[column].round(1), name, GREY if column == "own" else colour(index), labelled=True)
         for index, (column, name) in enumerate(names.items())
     ]
     note = (
@@ -213,5 +169,5 @@ def _widths(survey: Survey) -> list[Section]:
         f"their own counts, so all are also scored on the same ones: shared evenly over {narrowest} minutes, and "
         "summed to hours. The advice is the widest slot within 5% of the best on the first. Set it with --every."
     )
-    chart = Chart("", traces, axes(names_axis("Slot width of the forecast"), "Error (WMAPE), %"), height=320)
+    chart = Chart("", traces, axes(names_axis("Slot width of the forecast"), "Error (WMAPE), %", "lowest"), height=320)
     return [Section("widths", "Slot width", [chart], note=note)]

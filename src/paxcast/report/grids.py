@@ -19,9 +19,6 @@ from paxcast.report.maps import along_links, station_labels
 from paxcast.report.page import Control
 from paxcast.report.words import FLOWS
 
-CELLS = 200_000
-"""The most numbers in one array of a page. Whatever is larger is summed or cut, and the page says how."""
-
 
 def series_of(rows: pl.DataFrame, past: Past) -> np.ndarray:
     """Each row's place among the series of the counts."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +10,18 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.network import Network
-from paxcast.report.charts import GREY, INK, line
+from paxcast.core.past import Past
+from paxcast.report.charts import COLOURS, GREY, Spec
 from paxcast.report.page import Chart
+from paxcast.report.settings import REPORT
 
 NO_MAP = "For a map, give --stations with lat and lon, --links or --gtfs."
+_LINE_COLOURS = (*COLOURS[:6], "#7b4fb5", "#8c6239", "#8a9a1b", "#00a3b4", "#b3205a", "#44546a")
+_NAMED_COLOURS = {"red": "#d62828", "orange": "#f07f13", "yellow": "#e0b400", "green": "#1e9e4a", "blue": "#1f6fd0"} | {
+    "purple": "#8a3fb0",
+    "pink": "#e87fb4",
+    "brown": "#8c6239",
+}
 
 
 def station_labels(network: Network) -> dict[str, str]:
@@ -69,27 +78,62 @@ def schematic(linked: np.ndarray) -> np.ndarray:
     return np.c_[points.real, points.imag]
 
 
+def tracks(network: Network) -> pl.DataFrame:
+    """Each stretch of track once for each line on it: `start` and `end` are station numbers, and `line` may be null."""
+    start, end = np.nonzero(np.triu(network.linked))
+    names = network.stations["station"].cast(pl.String)
+    found = pl.DataFrame({"start": start, "end": end, "from_station": names[start], "to_station": names[end]})
+    ends = ["from_station", "to_station"]
+    if network.links is not None and "line" in network.links.columns:
+        lines = network.links.select(pl.col(*ends, "line").cast(pl.String))
+        lines = pl.concat([lines, lines.with_columns(from_station="to_station", to_station="from_station")])
+    else:
+        lines = found.join(network.lines, left_on="from_station", right_on="station")
+        lines = lines.join(network.lines, left_on=["to_station", "line"], right_on=["station", "line"])
+    lines = lines.select(*ends, "line").drop_nulls().unique()
+    return found.join(lines, on=ends, how="left").sort("line", "start", "end")
+
+
+def line_colour(name: str | None, index: int) -> str:
+    """A line that is called after a colour has it."""
+    if name is None:
+        return GREY
+    named = (_NAMED_COLOURS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in _NAMED_COLOURS)
+    return next(named, _LINE_COLOURS[index % len(_LINE_COLOURS)])
+
+
+def line_traces(network: Network, points: np.ndarray) -> list[Spec]:
+    lines = tracks(network).group_by("line", maintain_order=True)
+    return [
+        {"kind": "links", "name": name, "color": line_colour(name, index)}
+        | {"ends": np.hstack([points[own["start"]], points[own["end"]]])}
+        for index, ((name,), own) in enumerate(lines)
+    ]
+
+
+def map_layout(points: np.ndarray, colours: Any, unit: Any, most: float, widest: float) -> Spec:
+    """A circle of `most` passengers is `widest` times the type size across."""
+    sizes = {"title": unit, "most": max(float(most), 1), "widest": widest}
+    return {"kind": "map", "colours": colours, "sizes": sizes, "bounds": [*np.nanmin(points, 0), *np.nanmax(points, 0)]}
+
+
 def network_map(
-    network: Network, stations: Sequence[str], sizes: Any, most: float, tints: Any, colours: Any, hover: str
+    past: Past, stations: Sequence[str], sizes: Any, most: float, tints: Any, colours: Any, unit: Any
 ) -> Chart | None:
-    """Circles whose areas are `sizes`, up to `most`. `hover` may use `%{marker.size}` and `%{marker.color}`."""
+    """Circles whose areas are `sizes`, up to `most`. New stations are diamonds, drawn even if they have no numbers."""
+    network = past.context.network
     if (placed := places(network)) is None:
         return None
     points, remark = placed
-    ends = points[np.argwhere(np.triu(network.linked))]
-    tracks = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], 1).reshape(-1, 2)
-    own = points[network.index(pl.Series(stations, dtype=pl.String))]
-    labels, widest = station_labels(network), np.clip(420 / np.sqrt(len(network)), 30, 60)
-    marker = {"size": sizes, "sizemode": "area", "sizeref": 2 * max(most, 1) / widest**2, "sizemin": 2}
-    marker |= {"color": tints, "coloraxis": "coloraxis", "opacity": 0.95, "line": {"color": INK, "width": 0.6}}
-    circles = {"x": own[:, 0], "y": own[:, 1], "text": [labels[name] for name in stations], "marker": marker}
-    circles |= {"mode": "markers+text" if len(stations) <= 16 else "markers", "textposition": "top center"}
-    traces = [
-        line(tracks[:, 0], tracks[:, 1], "", GREY, width=1.5, hoverinfo="skip"),
-        circles | {"hovertemplate": "<b>%{text}</b><br>" + hover + "<extra></extra>"},
-    ]
-    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False, "scaleanchor": "x"}, "showlegend": False}
-    # Fixed ranges, or the map would shift as the circles grow.
-    for axis, low, high in zip(("xaxis", "yaxis"), np.nanmin(points, 0), np.nanmax(points, 0), strict=True):
-        layout[axis]["range"] = [low - 0.08 * (high - low) - 1e-3, high + 0.08 * (high - low) + 1e-3]  # type: ignore[index]
-    return Chart("", traces, layout | {"coloraxis": colours, "uirevision": "kept"}, remark, height=560)
+    labels = np.array(list(station_labels(network).values()))
+    new = network.epoch_days("opened") > past.clock.first_day + past.today - REPORT.new_days
+    listed = network.index(pl.Series(stations, dtype=pl.String))
+    traces = line_traces(network, points)
+    for own, numbers in (
+        (listed, {"sizes": sizes, "tints": tints}),
+        (np.setdiff1d(np.flatnonzero(new), listed), {"sizes": [], "tints": []}),
+    ):
+        traces.append({"kind": "stations", "names": labels[own], "points": points[own], "fresh": new[own]} | numbers)
+    layout = map_layout(points, colours, unit, most, float(np.clip(28 / np.sqrt(len(network)), 2, 4)))
+    remark += " Zoom in for more names." * (len(stations) > 20)
+    return Chart("", traces, layout, remark.strip(), height=600, click="station")

@@ -8,6 +8,7 @@ import polars as pl
 from paxcast.report import charts
 from paxcast.report.charts import INK, axes, band, iso, line, lists_by, rounded
 from paxcast.report.grids import Ahead
+from paxcast.report.maps import station_labels
 from paxcast.report.page import Chart, Control, Pick, Section, Table
 from paxcast.report.words import day_name, per
 
@@ -31,9 +32,9 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
         ramp = lists_by(details["ramp"].sort("date"), "station", names, "new")
         traces = [
             line(ramp["date"], ramp["expected"], "Expected"),
-            line(ramp["date"], ramp["actual"], "Counted", INK, width=1, mode="lines+markers"),
+            line(ramp["date"], ramp["actual"], "Counted", INK, width=1, dots=True),
         ]
-        layout = axes(charts.days_axis(details["ramp"]["date"].n_unique()), "Entries per day")
+        layout = axes(charts.days_axis(), "Entries per day")
         blocks.append(Chart("Ramp-up", traces, layout, height=300, half=True))
     if len(details.get("borrowed", ())):
         analogues = details["borrowed"].sort("weight", descending=True).group_by("station").head(_SHOWN)
@@ -43,7 +44,9 @@ def opening_sections(ahead: Ahead, model: str | None = None) -> list[Section]:
         if "correlation" in analogues.columns and analogues["correlation"].count():
             note = "Each analogue's counts, scaled to the same total, beside the new station's own."
             matches = analogues.drop_nulls("correlation").sort("station", "weight", descending=[False, True])
-            blocks.append(Table("How well they match", matches, note))
+            labels = station_labels(ahead.past.context.network)
+            matches = matches.with_columns(pl.col("station", "lender").cast(pl.String).replace(labels))
+            blocks.append(Table("How well they match", matches.rename({"station": "new"}), note, by="new"))
     listed = details["new_stations"].rename({"daily_lower": "lower", "daily_upper": "upper"}, strict=False)
     blocks.append(Table("Type, and entries a day once mature", listed))
     control = Control("new", "New station", [ahead.stations.labels[place] for place in places])
@@ -70,9 +73,14 @@ def _expected_day(ahead: Ahead, places: list[int]) -> list[Chart]:
     x, traces = iso(clock.minute_of_day), []
     for side, flow in enumerate(ahead.stations.flows):
         if "lower" in ahead.grids:
-            shade = band(x, day("lower", side), day("upper", side), flow, charts.colour(side), legendgroup=flow)
-            traces += [part | {"showlegend": False} for part in shade]
-        traces.append(charts.nth_line(side, x, day("mean", side), flow, legendgroup=flow))
+            traces += band(
+                x,
+                day("lower", side),
+                day("upper", side),
+                f"{ahead.result.level:g}% interval, {flow.lower()}",
+                charts.colour(side),
+            )
+        traces.append(charts.nth_line(side, x, day("mean", side), flow))
     dates = Pick([day_name(clock.date(int(one))) for one in chosen], "new")
-    layout = axes(charts.hours_axis() | charts.titled(dates), f"Passengers {per(clock.width)}")
+    layout = axes(charts.hours_axis(dates), f"Passengers {per(clock.width)}")
     return [Chart("The expected day", traces, layout, height=300, half=True)]

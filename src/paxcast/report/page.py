@@ -1,31 +1,32 @@
 """One self-contained page: its parts, and how they become HTML.
 
-Charts are plotly.js figures written as plain dicts. Whatever a control changes is a `Pick`, so the browser only looks
-values up, and everything about transit stays in Python.
+Charts are plain dicts, made by `charts.py` and drawn by the scripts in `assets`. Whatever a control changes is a
+`Pick`, so the browser only looks values up, and everything about transit stays in Python.
 """
 
 from __future__ import annotations
 
-import base64
-import html
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import polars as pl
 
 from paxcast.core.atomic import replacing
 from paxcast.core.errors import OptionError
+from paxcast.report.payload import Pick, deflated, pack
 from paxcast.report.words import cells, heading
 
 if TYPE_CHECKING:
     import jinja2
+
+__all__ = ["Chart", "Control", "Figure", "Finding", "Page", "Pick", "Section", "Table", "document", "render"]
+
+_SCRIPTS = ("payload", "dom", "describe", "axes", "options", "map", "chart", "search", "view")
+"""In `assets`. They are joined into one module, so each sees the names of the others."""
 
 
 @dataclass
@@ -39,15 +40,10 @@ class Control:
     start: int = 0
 
 
-class Pick:
-    """`values[i][j]...` at the options that the named controls are on. `via` translates the first control's option."""
-
-    def __init__(self, values: np.ndarray | list[Any], *controls: str, via: np.ndarray | None = None) -> None:
-        self.values, self.controls, self.via = values, controls, via
-
-
 @dataclass
 class Chart:
+    """The browser adds a key, a sentence and a table, all from the numbers that it draws."""
+
     title: str
     traces: list[dict[str, Any]]
     layout: dict[str, Any]
@@ -55,7 +51,10 @@ class Chart:
     height: int = 340
     half: bool = False
     click: str | None = None
-    """The control that a click sets, to the point's place in its trace (a heat map's row)."""
+    """The control that a click sets: to the station on a map, or to the row of a heat map."""
+
+    def content(self, controls: dict[str, Control]) -> dict[str, Any]:
+        return {"traces": self.traces, "layout": self.layout, "click": self.click}
 
 
 @dataclass
@@ -64,6 +63,17 @@ class Table:
     frame: pl.DataFrame
     note: str = ""
     half: bool = False
+    by: str | None = None
+    """A control, and a column that holds its options. Only the rows of the chosen one are shown."""
+
+    def content(self, controls: dict[str, Control]) -> dict[str, Any] | None:
+        if self.by is None:
+            return None
+        texts = pl.DataFrame({column.name: cells(column) for column in self.frame})
+        parts = texts.partition_by(self.by, as_dict=True)
+        rows = [parts[option,].rows() if (option,) in parts else [] for option in controls[self.by].options]
+        numeric = [kind.is_numeric() for kind in self.frame.dtypes]
+        return {"head": [heading(name) for name in texts.columns], "numeric": numeric, "rows": Pick(rows, self.by)}
 
 
 @dataclass
@@ -73,6 +83,8 @@ class Section:
     blocks: list[Chart | Table]
     controls: list[Control] = field(default_factory=list)
     note: str = ""
+    listings: dict[str, str] = field(default_factory=dict)
+    """Commands and their output, by title. They are shown as they are, before the blocks."""
 
 
 @dataclass
@@ -82,6 +94,8 @@ class Finding:
     warning: bool = False
     choose: dict[str, str] = field(default_factory=dict)
     """The options, by control, that show it."""
+    passengers: float = 0
+    """How many it affects. Findings are ranked by this."""
 
 
 @dataclass
@@ -102,22 +116,23 @@ class Page:
     lead: str = "At a glance"
     """The heading of the findings."""
 
-    def body(self) -> str:
-        """The inside of <main>. A live page hands a new one to `paxcast.show`."""
-        charts = [block for section in self.sections for block in section.blocks if isinstance(block, Chart)]
+    def body(self, template: str = "body.html", **values: Any) -> str:
+        """The inside of <main>. A live page hands a new one to its view's `show`."""
         controls = {control.name: control for section in self.sections[::-1] for control in section.controls}
-        packer = _Packer()
-        payload = {
-            "charts": [packer.plain({"data": c.traces, "layout": c.layout, "click": c.click}) for c in charts],
-            "controls": {name: {"options": list(c.options), "start": int(c.start)} for name, c in controls.items()},
-            "numbers": packer.packed(),
+        blocks = {
+            f"{section.key}-{place}": content
+            for section in self.sections
+            for place, block in enumerate(section.blocks)
+            if (content := block.content(controls))
         }
-        return render("body.html", page=self, payload=payload, controls=controls)
+        starts = {
+            name: {"label": c.label, "options": list(c.options), "start": c.start} for name, c in controls.items()
+        }
+        return render(template, page=self, controls=controls, **pack({"blocks": blocks, "controls": starts}), **values)
 
-    def html(self, script: str = "") -> str:
-        """`script` is trusted JavaScript, run after the page's own."""
-        library = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-        return render("page.html", page=self, body=self.body(), library=library, script=script)
+    def html(self) -> str:
+        drawn = any(isinstance(block, Chart) for section in self.sections for block in section.blocks)
+        return document(self.title, f"<main>{self.body()}</main>", "report", charts=drawn)
 
     def write(self, path: str | Path) -> Path:
         path, text = Path(path).expanduser(), self.html()
@@ -139,8 +154,29 @@ class Page:
         return f"<Page {self.title!r}: {', '.join(s.key for s in self.sections)}. Keep it with .write('page.html')>"
 
 
+def document(title: str, body: str, kind: str, charts: bool = True) -> str:
+    """A whole page around trusted HTML. `kind` names the style sheet and the script that it adds to the shared ones."""
+    return render(
+        "page.html",
+        title=title,
+        body=body,
+        style=_asset("page.css") + _asset(f"{kind}.css"),
+        script="\n".join(_asset(f"{name}.js") for name in (*_SCRIPTS, kind)),
+        library=_library() if charts else "",
+    )
+
+
 def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
+
+
+def _asset(name: str) -> str:
+    return (files("paxcast.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _library() -> str:
+    return deflated(_asset("echarts/echarts.min.js").encode())
 
 
 @cache
@@ -154,43 +190,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": False}
     environment.filters |= {"cells": cells, "heading": heading}
     return environment
-
-
-class _Packer:
-    """Turns figures into JSON, with all their numeric arrays in one compressed run of float32."""
-
-    def __init__(self) -> None:
-        self.arrays: list[np.ndarray] = []
-        self.offsets: dict[int, int] = {}
-        self.size = 0
-
-    def plain(self, value: Any) -> Any:
-        if isinstance(value, Pick):
-            via = None if value.via is None else self.plain(value.via)
-            return {"$pick": self.plain(value.values), "by": value.controls, "via": via}
-        if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
-            if id(value) not in self.offsets:
-                self.offsets[id(value)] = self.size
-                self.arrays.append(value)
-                self.size += value.size
-            return {"$at": self.offsets[id(value)], "shape": value.shape}
-        if isinstance(value, np.ndarray | np.generic):
-            return self.plain(value.tolist())
-        if isinstance(value, dict):
-            return {key: part if key == "hovertemplate" else self.plain(part) for key, part in value.items()}
-        if isinstance(value, list | tuple | pl.Series):
-            return [self.plain(part) for part in value]
-        if isinstance(value, str):
-            # plotly.js reads tags in any label.
-            return html.escape(value, quote=False).replace("\n", "<br>")
-        if isinstance(value, float):
-            return float(f"{value:.10g}") if np.isfinite(value) else None
-        return str(value) if isinstance(value, date) else value
-
-    def packed(self) -> str:
-        numbers = np.concatenate([np.empty(0), *(array.ravel() for array in self.arrays)], dtype="<f4")
-        # Like bytes compress far better side by side.
-        return base64.b64encode(zlib.compress(numbers.view(np.uint8).reshape(-1, 4).T.tobytes(), 4)).decode()

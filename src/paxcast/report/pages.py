@@ -5,22 +5,22 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from paxcast.core.result import Result
 from paxcast.report import unusual
 from paxcast.report.annual import annual_findings, annual_page
 from paxcast.report.backtest import backtest_findings, backtest_page
+from paxcast.report.figures import key_figures
 from paxcast.report.grids import Ahead
+from paxcast.report.loads import loads_section
 from paxcast.report.maps import NO_MAP
+from paxcast.report.odd_days import odd_day_sections
 from paxcast.report.openings import opening_sections
-from paxcast.report.page import Figure, Finding, Page
-from paxcast.report.pairs import loads_section, matrix_section, pair_section
+from paxcast.report.page import Finding, Page
+from paxcast.report.pairs import matrix_section, pair_section
 from paxcast.report.periods import period_findings, period_page
 from paxcast.report.planning import planning_findings, planning_sections
 from paxcast.report.stations import overview_sections, station_section
 from paxcast.report.summary import headline
-from paxcast.report.words import about, per, slot_names
 
 _SUBJECTS = {"stations": "Station", "od": "Origin-destination", "annual": "Annual"}
 
@@ -55,26 +55,10 @@ def _forecast_page(result: Result, title: str, subtitle: str) -> Page:
     news = next((finding.choose for finding in findings if finding.choose), {})
     overview = overview_sections(ahead)
     if result.job == "od":
-        sections = [matrix_section(ahead), pair_section(ahead, result.table), *loads_section(ahead)]
+        sections = [matrix_section(ahead), pair_section(ahead, result.table)]
     else:
         sections = [station_section(ahead, news)]
-    sections += [*overview, *opening_sections(ahead)]
+    sections += [*loads_section(ahead), *overview, *opening_sections(ahead)]
+    sections += odd_day_sections(result.details, ahead.past)
     notes = [NO_MAP] * (len(overview) == 1)
-    return Page(title, subtitle, sections, findings, _key_figures(ahead), notes, lead="What is unusual ahead")
-
-
-def _key_figures(ahead: Ahead) -> list[Figure]:
-    mean, usual = (np.nan_to_num(ahead.grids[name][0]).astype(float) for name in ("mean", "usual"))
-    width, flow = ahead.past.clock.width, "trips" if ahead.result.job == "od" else ahead.stations.flows[0].lower()
-    peak, busiest = int(mean.sum(0).argmax()), int(mean.sum(1).argmax())
-    figures = [Figure(about(mean.sum()), f"{flow} in all")]
-    if usual.any():
-        figures.append(Figure(f"{mean.sum() / usual.sum() - 1:+z.1%}", "against the usual day"))
-    return [
-        *figures,
-        Figure(about(mean[:, peak].sum()), f"{flow} {per(width)} at the peak, {slot_names(ahead.times, width)[peak]}"),
-        Figure(
-            about(mean[busiest].sum()),
-            f"{ahead.stations.flows[0].lower()} at the busiest station, {ahead.stations.labels[busiest]}",
-        ),
-    ]
+    return Page(title, subtitle, sections, findings, key_figures(ahead), notes, lead="What is unusual ahead")

@@ -8,14 +8,15 @@ import polars as pl
 from paxcast.core.periods import PeriodCounts, dates
 from paxcast.core.result import Result
 from paxcast.forecasting.budget import Members
+from paxcast.forecasting.leaderboard import leaderboard
 from paxcast.report import charts
 from paxcast.report.backtest import (
     MEASURES,
     by_model,
     coverage_charts,
     interval_verdict,
+    lead_findings,
     score_figures,
-    whole_axis,
     winner,
 )
 from paxcast.report.page import Chart, Control, Figure, Finding, Page, Pick, Section, Table
@@ -43,12 +44,12 @@ def period_page(result: Result, title: str, subtitle: str) -> Page:
             figures,
         )
     overall, steps = result.scores["overall"], result.scores["step"]
-    axis = whole_axis(f"{unit.capitalize()}s ahead", steps["step"])
+    axis = charts.titled(f"{unit.capitalize()}s ahead", whole=True)
     errors: list[Chart | Table] = [
         Chart(
             "By step",
             by_model(steps, overall["model"], "step", "wmape"),
-            charts.axes(axis, "WMAPE, %", showlegend=True),
+            charts.axes(axis, "WMAPE, %"),
         ),
         *coverage_charts(result, {"step": f"{unit.capitalize()}s ahead"}),
     ]
@@ -74,7 +75,10 @@ def period_findings(result: Result) -> list[Finding]:
         way = "less" if best["skill"] >= 0 else "more"
         text += f" That is {abs(best['skill']):.0f}% {way} error than repeating last year."
     verdict = [] if best["coverage"] is None else [interval_verdict(best["coverage"], result.level)]
-    return [Finding(winner(result), text), *verdict]
+    # Each period is one case of the test, as each day is for slots.
+    verdicts = leaderboard(result.scores["overall"].select("model"), result.table, 0)
+    lead = lead_findings(verdicts, "period")
+    return [Finding(winner(result), text), *lead, *verdict]
 
 
 def _flow(job: str, direction: str) -> str:
@@ -123,5 +127,5 @@ def _by_member(history: PeriodCounts, totals: pl.DataFrame | None, level: float)
     ]
     flows = [_flow(history.job, side).capitalize() for side in sides]
     controls = [Control("station", "Station", labels), Control("direction", "Direction", flows, "buttons")]
-    layout = charts.axes(charts.days_axis(366), f"Passengers a {unit}")
+    layout = charts.axes(charts.days_axis(), f"Passengers a {unit}")
     return Section("stations", f"By {unit}", [Chart("", traces, layout, height=380)], controls)

@@ -10,10 +10,11 @@ from paxcast.forecasting.survey import Survey
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.types import LAND_USES, Peaks
 from paxcast.report import charts
-from paxcast.report.charts import ORANGE, axes, iso, line, nth_line, rounded, shades
-from paxcast.report.grids import CELLS, Stations
+from paxcast.report.charts import axes, iso, line, nth_line, rounded, shades
+from paxcast.report.grids import Stations
 from paxcast.report.maps import network_map
 from paxcast.report.page import Chart, Control, Pick, Section, Table
+from paxcast.report.settings import REPORT
 from paxcast.report.words import per
 
 
@@ -55,12 +56,12 @@ def rhythm_sections(survey: Survey, past: Past) -> list[Section]:
     ]
     sections += [Section("land", "Land use", [*uses], controls)] * bool(uses)
     sections += _pair_types(survey, past)
-    if days.size <= 4 * CELLS:
+    if days.size <= 4 * REPORT.cells:
         traces = [
             nth_line(side, iso(past.clock.minute_of_day), Pick(rounded(days[:, side]), "days", "station"), flow)
             for side, flow in enumerate(stations.flows)
         ]
-        chart = Chart("", traces, axes(charts.hours_axis(), f"Passengers {per(past.clock.width)}", showlegend=True))
+        chart = Chart("", traces, axes(charts.hours_axis(), f"Passengers {per(past.clock.width)}"))
         sections.insert(
             0,
             Section(
@@ -80,28 +81,25 @@ def _curves(title: str, past: Past, days: np.ndarray, groups: pl.Series) -> Char
     sizes = dict(groups.drop_nulls().value_counts().sort("count", groups.name, descending=True).head(8).iter_rows())
     traces = []
     for index, name in enumerate(sorted(sizes, key=lambda name: (*LAND_USES, name).index(name))):
-        curve = shares[:, :, groups.eq_missing(name).to_numpy()].mean(2)
+        curve = shares[:, :, groups.eq_missing(name).to_numpy()].mean(2).round(2)
         traces.append(
-            nth_line(index, iso(past.clock.minute_of_day), Pick(curve, "days", "direction"), f"{name} ({sizes[name]})")
+            nth_line(
+                index,
+                iso(past.clock.minute_of_day),
+                Pick(curve, "days", "direction"),
+                f"{name} ({sizes[name]})",
+            )
         )
-    return Chart(
-        title, traces, axes(charts.hours_axis(), f"% of the day {per(past.clock.width)}", showlegend=True), height=380
-    )
+    return Chart(title, traces, axes(charts.hours_axis(), f"% of the day {per(past.clock.width)}"), height=380)
 
 
 def _silhouette(table: pl.DataFrame, note: str = "") -> Chart:
     used = table.filter("chosen")
     traces = [
-        line(table["k"], table["silhouette"], "Silhouette", mode="lines+markers"),
-        line(
-            used["k"],
-            used["silhouette"],
-            "Used",
-            mode="markers",
-            marker={"symbol": "star", "size": 14, "color": ORANGE},
-        ),
+        line(table["k"], table["silhouette"], "Silhouette", dots=True),
+        charts.dots(used["k"], used["silhouette"], "Used", told=False),
     ]
-    layout = axes(charts.titled("Clusters (K)", dtick=1), charts.titled("Silhouette, -1 to 1", hoverformat=".2f"))
+    layout = axes(charts.titled("Clusters", whole=True, free=True), "Silhouette, -1 to 1")
     return Chart(
         "Silhouette by K", traces, layout, f"Higher means that the clusters stand further apart. {note}", half=True
     )
@@ -146,15 +144,10 @@ def _flow_map(stations: Stations, days: np.ndarray, kind: Control) -> list[Secti
         unit = "per hour"
     flows = (days @ np.stack(list(periods.values()), 1)).transpose(0, 1, 3, 2).round()
     shown = Pick(flows, "days", "direction", "period")
-    colours = shades(
-        Pick([f"{flow} {unit}" for flow in stations.flows], "direction"), 0, float(np.quantile(flows, 0.99)) or 1
-    )
-    chart = network_map(
-        context.network, stations.names, shown, flows.max(), shown, colours, f"%{{marker.size:,.0f}} {unit}"
-    )
-    if chart is None:
+    title = Pick([f"{flow} {unit}" for flow in stations.flows], "direction")
+    colours = shades(title, 0, float(np.quantile(flows, 0.99)) or 1)
+    if (chart := network_map(stations.past, stations.names, shown, flows.max(), shown, colours, title)) is None:
         return []
-    chart.click = "station"
     controls = [kind, Control("period", "Hours", list(periods), "buttons"), stations.direction()]
     return [
         Section(

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY, stamp
+from paxcast.core.clock import DAY
 from paxcast.core.past import Past
-from paxcast.models.arrays import divide, zeroed
+from paxcast.models.arrays import divide
 from paxcast.report import charts
-from paxcast.report.charts import BLUE, GREY, INK, Spec, axes, band, iso, line, names_axis, rounded, shades
-from paxcast.report.grids import CELLS, Ahead, last_served, pooled, run_means, usual_on
+from paxcast.report.charts import BLUE, GREY, INK, axes, band, iso, line, names_axis, rounded, shades
+from paxcast.report.grids import Ahead, last_served, pooled, run_means, usual_on
 from paxcast.report.maps import network_map
 from paxcast.report.page import Chart, Control, Pick, Section, Table
-from paxcast.report.words import counted, day_name, per, slot_names
+from paxcast.report.settings import REPORT
+from paxcast.report.words import counted, per, slot_names
 
-MOST_DAYS = 14
-"""Of slots in one line chart. More would be a blur, so they are shown as daily totals."""
 _APART = 50
 """The percent from usual at which the colours end."""
 
@@ -29,16 +28,14 @@ def forecast_chart(
     """`actual` runs from the times `before` as far as it goes, `usual` over all, and the estimates over `times`."""
     width, every = past.clock.width, np.concatenate([before, times])
     x, ahead = iso(every), iso(times)
-    dots: Spec = {"mode": "lines+markers", "marker": {"size": 4}} if len(times) <= 31 else {}
+    testing = not len(before)
     traces = [
-        *band(ahead, picks["lower"], picks["upper"], f"{level:g}% interval", legendrank=4),
-        *([line(x, picks["usual"], "Usual day", GREY, "dot", 1.6, legendrank=2)] if "usual" in picks else []),
-        line(x, picks["actual"], "Counted", INK, width=1.4, legendrank=1),
-        line(ahead, picks["forecast"], "Forecast", BLUE, legendrank=3, **dots),
+        line(x, picks["actual"], "Counted", INK, width=1.4, told=testing),
+        *([line(x, picks["usual"], "Usual day", GREY, "dot", 1.6, told=False)] if "usual" in picks else []),
+        line(ahead, picks["forecast"], "Forecast", BLUE, dots=len(times) <= 31),
+        *band(ahead, picks["lower"], picks["upper"], f"{level:g}% interval"),
     ]
-    layout = axes(
-        charts.time_axis(every, width), charts.titled(unit), shapes=[charts.marked(ahead[0])] * bool(len(before))
-    )
+    layout = axes(charts.time_axis(every, width), charts.titled(unit), rules=[charts.marked(ahead[0])] * (not testing))
     return Chart(more.pop("title", ""), traces, layout, **more)
 
 
@@ -51,9 +48,9 @@ def history_length(past: Past, steps: int) -> int:
 
 def station_section(ahead: Ahead, start: dict[str, str]) -> Section:
     past, stations = ahead.past, ahead.stations
-    clock, room = past.clock, max(24, CELLS // ahead.grids["mean"][..., 0].size)
+    clock, room = past.clock, max(24, REPORT.cells // ahead.grids["mean"][..., 0].size)
     positions = last_served(past, past.cutoff, min(history_length(past, len(ahead.times)), room // 2))
-    shown = min(len(ahead.times), room - len(positions), room if clock.daily else MOST_DAYS * clock.slots)
+    shown = min(len(ahead.times), room - len(positions), room if clock.daily else REPORT.line_days * clock.slots)
     values = {name: ahead.grids[name][..., :shown] for name in ("median", "lower", "upper", "usual")}
     values["forecast"] = values.pop("median")
     values["actual"] = stations.shaped(past.counts.at(positions))
@@ -104,34 +101,18 @@ def _daily_totals(ahead: Ahead, room: int) -> Chart:
         grid[place] = totals[name].to_numpy()
         picks[name] = Pick(grid.round(), "direction", "station")
     traces = band(starts, picks["lower"], picks["upper"], f"{ahead.result.level:g}% interval")
-    traces.append(line(starts, picks["mean"], "Forecast", mode="lines+markers"))
+    traces.append(line(starts, picks["mean"], "Forecast", dots=True))
     unit = Pick([f"{flow} per {period}" for flow in stations.flows], "direction")
-    layout = axes(charts.time_axis(ahead.times, DAY), charts.titled(unit))
+    layout = axes(charts.days_axis(), charts.titled(unit))
     return Chart(
         f"Totals by {period}", traces, layout, "The first and last may be parts of a month." * (period == "month"), 280
     )
 
 
-def slot_axis(times: np.ndarray, width: int, past: Past) -> Spec:
-    """A column for each time, with a few ticks at round ones."""
-    days = past.clock.day_of(times)
-    if days[-1] - days[0] >= 2 or width >= DAY:
-        ticks = np.flatnonzero(np.diff(days, prepend=days[0] - 1))
-        # The stub of a first day has no room for a label.
-        ticks = ticks[1:] if len(ticks) > 2 and 2 * ticks[1] < ticks[2] - ticks[1] else ticks
-        texts = [day_name(past.clock.date(int(day))).replace(" ", "\n", 1) for day in days[ticks]]
-    else:
-        ticks = np.flatnonzero(np.diff(times // 60, prepend=-1)) if len(times) > 8 else np.arange(len(times))
-        texts = [f"{stamp(time):%H:%M}\n{stamp(time):%a}" for time in times[ticks]]
-    skip = -(-len(ticks) // 6)
-    marks = {"tickvals": ticks[::skip].tolist(), "ticktext": texts[::skip], "tickangle": 0, "ticks": "outside"}
-    return names_axis(labels=slot_names(times, width), **marks)
-
-
 def overview_sections(ahead: Ahead) -> list[Section]:
     """The heat map and the map, which share their numbers."""
     past, stations, clock = ahead.past, ahead.stations, ahead.past.clock
-    starts, width = pooled(ahead.times, clock, min(240, max(24, CELLS // 2 // ahead.grids["mean"][..., 0].size)))
+    starts, width = pooled(ahead.times, clock, min(240, max(24, REPORT.cells // 2 // ahead.grids["mean"][..., 0].size)))
     mean, usual = (run_means(ahead.grids[name].T, starts).transpose(2, 1, 0) for name in ("mean", "usual"))
     # A few passengers either way are no departure, whatever their percent.
     apart = np.where(usual > 0, 100 * divide(mean - usual, np.maximum(usual, 20)), np.nan).round()
@@ -142,8 +123,8 @@ def overview_sections(ahead: Ahead) -> list[Section]:
     colours = Pick([shades(unit, 0, most), shades(versus, -_APART, _APART, charts.LESS_OR_MORE)], "measure")
     heat = charts.heat_map(
         "",
-        slot_axis(times, width, past),
-        names_axis(labels=stations.labels, tickfont={"size": 10}),
+        {"kind": "dates" if width >= DAY else "slots", "title": "", "values": iso(times)},
+        names_axis("Station", values=stations.labels),
         Pick(np.stack([mean, apart]), "measure", "direction"),
         colours,
         height=int(np.clip(110 + 14 * len(stations.names), 220, 640)),
@@ -153,11 +134,9 @@ def overview_sections(ahead: Ahead) -> list[Section]:
     ordered = "in order along the lines" if past.context.network.linked.any() else "busiest first"
     note = f"A row for each station, {ordered}.{pooling}" + " Click one to see it alone." * (not past.counts.pairs)
     sections = [Section("heat", "Heat map", [heat], [stations.direction(), measure], note)]
-    by_time = zeroed(np.stack([mean, apart])).transpose(0, 1, 3, 2)
+    by_time = np.stack([mean, apart]).transpose(0, 1, 3, 2)
     sizes, tints = Pick(by_time[0], "direction", "time"), Pick(by_time, "measure", "direction", "time")
-    hover = f"%{{marker.size:,.0f}} {per(clock.width)}"
-    if chart := network_map(past.context.network, stations.names, sizes, np.nanmax(mean), tints, colours, hover):
-        chart.click = "station"
+    if chart := network_map(past, stations.names, sizes, np.nanmax(mean), tints, colours, unit):
         slider = Control("time", "Time", slot_names(times, width), "slider", int(np.nansum(mean[0], 0).argmax()))
         note = f"A circle's area is its passengers: the largest is {np.nanmax(mean):,.0f} {per(clock.width)}.{pooling}"
         sections.append(Section("map", "Map", [chart], [stations.direction(), measure, slider], note))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ _HEADINGS = {
     "mape": "MAPE %",
     "wmape": "WMAPE %",
     "r2": "R²",
+    "new": "New station",
     "bias": "Bias %",
     "coverage": "Inside interval %",
     "skill": "Skill %",
@@ -53,6 +54,11 @@ def day_name(day: date, year: bool = False) -> str:
 
 def slot_names(times: np.ndarray, width: int) -> list[str]:
     return stamps(times).dt.strftime("%a %-d %b %Y" if width >= DAY else "%a %-d %b %H:%M").to_list()
+
+
+def time_name(time: datetime, today: date) -> str:
+    """The hour alone, with the weekday if it is not today's."""
+    return f"{time:%H:%M}" if time.date() == today else f"{time:%a %H:%M}"
 
 
 def per(width: int) -> str:

@@ -28,18 +28,22 @@ _WORDS = {"inflow": "entries", "outflow": "exits"}
 
 
 def crowding(rows: pl.DataFrame, least_chance: float) -> list[Alert]:
-    """One for each station and direction, or section, at its likeliest slot."""
+    """One for each station and direction, or section: when it `starts`, and the `time` at which it is worst."""
     if "chance" not in rows.columns:
         return []
     names = [name for name in _NAMES if name in rows.columns]
     likely = rows.filter(pl.col("chance") >= least_chance).with_columns(starts=pl.col("time").min().over(names))
-    worst = likely.sort("chance", "time", descending=[True, False]).unique(names, keep="first", maintain_order=True)
+    # Far above capacity every slot's chance is 100%, and the load tells them apart.
+    load = pl.col("median") / pl.col("capacity")
+    ranked = likely.sort("chance", load, "time", descending=[True, True, False])
+    worst = ranked.unique(names, keep="first", maintain_order=True)
     return [
         _alert(
             "crowding",
             row,
-            f"{min(row['chance'], 99):.0f}% chance of passing capacity at {row['time']:%H:%M}: {row['median']:,.0f} "
-            f"{_WORDS.get(row.get('direction', ''), 'passengers')} expected, and room for {row['capacity']:,.0f}.",
+            f"From {row['starts']:%H:%M}, worst at {row['time']:%H:%M}: {min(row['chance'], 99):.0f}% chance of "
+            f"passing capacity, with {row['median']:,.0f} {_WORDS.get(row.get('direction', ''), 'passengers')} "
+            f"expected and room for {row['capacity']:,.0f}.",
         )
         for row in worst.select(*names, "time", "starts", "chance", "median", "capacity").iter_rows(named=True)
     ]
@@ -127,3 +131,24 @@ def listed(store: Store, clause: str, *values: Any) -> list[Alert]:
     return [
         {"id": id_, **json.loads(alert), "raised": raised, "cleared": cleared} for id_, alert, raised, cleared in rows
     ]
+
+
+class Acknowledgements:
+    """When each alert was acknowledged, by the feed's clock. They are held in memory too, so readers never wait."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.times: dict[str, str] = store.get("acknowledged", {})
+
+    def add(self, alert_id: int, now: datetime) -> Alert | None:
+        """The alert, if there is one of that id. The first acknowledgement stands."""
+        with self.store.transaction():
+            found = listed(self.store, "WHERE id = ?", alert_id)
+            kept = {str(id_) for (id_,) in self.store.rows("SELECT id FROM alerts")}
+            times = {id_: at for id_, at in ({str(alert_id): now.isoformat()} | self.times).items() if id_ in kept}
+            self.store.put("acknowledged", times)
+            self.times = times
+        return next(iter(self.marked(found)), None)
+
+    def marked(self, alerts: list[Alert]) -> list[Alert]:
+        return [alert | {"acknowledged": self.times.get(str(alert["id"]))} for alert in alerts]

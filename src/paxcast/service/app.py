@@ -9,7 +9,7 @@ from datetime import date
 from typing import Annotated, Any, Literal
 
 import polars as pl
-from fastapi import FastAPI, Header, Query, Request, Response
+from fastapi import FastAPI, Header, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.concurrency import run_in_threadpool
@@ -20,80 +20,41 @@ from paxcast.core.clock import DAY, moment, stamp
 from paxcast.core.errors import PaxcastError
 from paxcast.core.names import nearest_names
 from paxcast.data.load import parse_when
-from paxcast.service import pages
-from paxcast.service.alerts import listed
+from paxcast.service.alerts import Acknowledgements, listed
+from paxcast.service.answers import Answers
 from paxcast.service.batches import MOST_BYTES, as_source
 from paxcast.service.cards import summed
-from paxcast.service.context import KINDS, with_rows
+from paxcast.service.context import KINDS, with_rows, without_row
 from paxcast.service.feed import Sending
 from paxcast.service.guard import Guard
 from paxcast.service.issued import placed, with_actual
 from paxcast.service.live import Live
 from paxcast.service.metrics import Metrics
-from paxcast.service.snapshot import Snapshot
+from paxcast.service.page_routes import add_pages
 from paxcast.service.store import KEYS
 from paxcast.storage.migrations import as_written
 
 MOST_WAITING = 32
 """Batches in hand at once."""
-_CACHE_BYTES = 32 << 20
-_ROWS = {"type": "array", "items": {"type": "object"}}
-_BODY = {
-    "required": True,
-    "content": {
-        "application/json": {
-            "schema": _ROWS,
-            "example": [{"card": "81", "station": "A", "time": "2025-04-14 08:01:30", "direction": "entry"}],
-        },
-        "text/csv": {"schema": {"type": "string"}, "example": "station,time,inflow,outflow\nA,2025-04-14 08:00,210,95"},
-    },
-}
-_TABLE = {
-    "required": True,
-    "content": {
-        "application/json": {
-            "schema": _ROWS,
-            "example": [{"station": "A", "start": "2025-04-14 18:00", "end": "2025-04-14 22:00"}],
-        },
-        "text/csv": {"schema": {"type": "string"}, "example": "station,start,end\nA,2025-04-14 18:00,2025-04-14 22:00"},
-    },
-}
 _MISSING = {
     "od": "This service has no OD. Start it on fare records or an OD table, or with --trips.",
     "sections": "Sections need OD and the network. Start the service on fare records or OD, with --links or --gtfs.",
 }
-_NO_FRAMES = {"X-Frame-Options": "SAMEORIGIN"}
 
 Stations = Annotated[list[str], Query(default_factory=list, description="Only rows that name this station. Repeats.")]
 
 
-class Answers:
-    """Each answer is made once for each snapshot, off the event loop, however many ask for it."""
-
-    def __init__(self) -> None:
-        self._snapshot: Snapshot | None = None
-        self._made: dict[object, asyncio.Future[bytes]] = {}
-        self._size = 0
-
-    async def get(self, snapshot: Snapshot, key: object, make: Callable[[], str]) -> bytes:
-        if self._snapshot is not snapshot or self._size > _CACHE_BYTES or len(self._made) > 5000:
-            self._snapshot, self._made, self._size = snapshot, {}, 0
-        if (made := self._made.get(key)) is None:
-            made = self._made[key] = asyncio.ensure_future(run_in_threadpool(lambda: make().encode()))
-            answer = await asyncio.shield(made)
-            self._size += len(answer)
-        return await asyncio.shield(made)
-
-
 def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
     # FastAPI's own docs page runs scripts from another site, which a control room may neither reach nor trust.
-    app = FastAPI(title="paxcast", summary="Live passenger forecasts", version="1", docs_url=None, redoc_url=None)
+    app = FastAPI(title="paxcast", summary="Live passenger forecasts", version="1", openapi_url=None)
     app.add_middleware(Guard, token=token)
-    answers, metrics = Answers(), Metrics(live)
+    answers, metrics, seen = Answers(), Metrics(live), Acknowledgements(live.store)
     _add_errors(app)
     _add_intake(app, live, metrics)
     _add_context(app, live)
     _add_results(app, live, answers)
+    _add_alerts(app, live, seen)
+    add_pages(app, live, answers, seen, simulated, needs_token=token is not None)
 
     @app.get("/health")
     async def health() -> Response:
@@ -107,22 +68,6 @@ def make_app(live: Live, token: str | None, simulated: bool = False) -> FastAPI:
     def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
         return Response(metrics.text(), media_type=metrics.MEDIA_TYPE)
-
-    @app.get("/", include_in_schema=False)
-    def page() -> Response:
-        return Response(pages.live_page(live, simulated).html(pages.SCRIPT), headers=_NO_FRAMES, media_type="text/html")
-
-    @app.get("/page", include_in_schema=False)
-    async def page_body(seen: str = "") -> Response:
-        version = f"{live.feed.started}-{live.refreshes}-{live.feed.state()}-{len(live.alerts)}-{bool(live.failure)}"
-        if seen == version:
-            return Response(status_code=204)
-        body = await answers.get(live.snapshot, version, lambda: pages.live_page(live, simulated).body())
-        return Response(body, headers={"X-Version": version}, media_type="text/html")
-
-    @app.get("/docs", include_in_schema=False)
-    def docs() -> Response:
-        return Response(pages.api_page(app.openapi()).html(), media_type="text/html")
 
     return app
 
@@ -154,12 +99,13 @@ def _add_errors(app: FastAPI) -> None:
 def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
     in_hand = asyncio.Semaphore(MOST_WAITING)
 
-    @app.post("/batches", openapi_extra={"requestBody": _BODY})
+    @app.post("/batches")
     async def batches(
         request: Request,
         wait: Annotated[bool, Query(description="Answer only once the forecasts take this batch in.")] = False,
         strict: Annotated[bool, Query(description="If false, drop and count bad records, and keep the rest.")] = True,
         leap: Annotated[bool, Query(description="The batch really is over a day of service ahead.")] = False,
+        dry_run: Annotated[bool, Query(description="Check the batch and give its receipt, but keep nothing.")] = False,
         sender: Annotated[str, Query(max_length=200, description="Different senders' counts add up.")] = "",
         idempotency_key: Annotated[
             str | None, Header(min_length=1, max_length=255, description="A batch counts once for each key.")
@@ -169,10 +115,11 @@ def _add_intake(app: FastAPI, live: Live, metrics: Metrics) -> None:
         if in_hand.locked():
             raise HTTPException(429, f"{MOST_WAITING} batches are in hand. Send this one again.", {"Retry-After": "1"})
         async with in_hand:
-            body, sending = await _body(request), Sending(sender, idempotency_key, strict, leap)
+            body, sending = await _body(request), Sending(sender, idempotency_key, strict, leap, dry_run)
             with metrics.rejected.count_exceptions(PaxcastError):
                 receipt = await run_in_threadpool(live.accept, body, sending)
-            metrics.count(receipt)
+            if not dry_run:
+                metrics.count(receipt)
             if wait:
                 await run_in_threadpool(live.catch_up)
         return JSONResponse(receipt)
@@ -199,35 +146,43 @@ def _add_context(app: FastAPI, live: Live) -> None:
             raise HTTPException(404, f"There is no context {kind[:60]!r}. The kinds are: {', '.join(KINDS)}.")
         return as_written(live.setup.tables.get(kind, pl.DataFrame()))
 
-    def change(kind: str, body: bytes | None, add: bool = False) -> Response:
+    def change(kind: str, made: Callable[[pl.DataFrame], pl.DataFrame | None]) -> Response:
+        """`made` turns the table in use into the one that takes its place, or into None for the file's."""
+
         def to(sent: dict[str, pl.DataFrame]) -> None:
-            earlier, _ = in_use(kind), sent.pop(kind, None)
-            if body is not None:
-                rows = as_written(live.sources.read(kind, as_source(body)))
-                sent[kind] = with_rows(kind, earlier, rows) if add else rows
+            table, _ = made(in_use(kind)), sent.pop(kind, None)
+            if table is not None:
+                sent[kind] = table
 
         notes = live.change_context(to)
         return JSONResponse({"kind": kind, "rows": len(in_use(kind)), "notes": notes})
+
+    def read(kind: str, body: bytes) -> pl.DataFrame:
+        return as_written(live.sources.read(kind, as_source(body)))
 
     @app.get("/context/{kind}")
     def context(kind: str) -> Response:
         """The table in use: stations, events, closures, adjust, or another kind of context."""
         return _json(_rows(in_use(kind), {}))
 
-    @app.put("/context/{kind}", openapi_extra={"requestBody": _TABLE})
+    @app.put("/context/{kind}")
     async def replace_context(kind: str, request: Request) -> Response:
         """Use this table, as JSON rows or CSV, until another is sent or the file of its kind changes."""
-        return await run_in_threadpool(change, kind, await _body(request))
+        body = await _body(request)
+        return await run_in_threadpool(change, kind, lambda _: read(kind, body))
 
-    @app.post("/context/{kind}", openapi_extra={"requestBody": _TABLE})
+    @app.post("/context/{kind}")
     async def add_context(kind: str, request: Request) -> Response:
         """Add rows to the table in use. A station's new row takes the place of its old one."""
-        return await run_in_threadpool(change, kind, await _body(request), True)
+        body = await _body(request)
+        return await run_in_threadpool(change, kind, lambda earlier: with_rows(kind, earlier, read(kind, body)))
 
     @app.delete("/context/{kind}")
-    def restore_context(kind: str) -> Response:
+    def restore_context(
+        kind: str, row: Annotated[str | None, Query(description="Take out just this row. The wall uses it.")] = None
+    ) -> Response:
         """Go back to the table that the service was started with, or to none."""
-        return change(kind, None)
+        return change(kind, lambda table: None if row is None else without_row(table, row))
 
 
 def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
@@ -291,14 +246,6 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
         rows = pl.concat(parts, how="diagonal_relaxed").group_by(KEYS[tally]).agg(pl.all().last(ignore_nulls=True))
         return _json(_rows(only(rows, station).sort(KEYS[tally]), {}))
 
-    @app.get("/alerts")
-    async def alerts(
-        cleared: Annotated[bool, Query(description="The last 500 alerts, those that are over included.")] = False,
-    ) -> Response:
-        """Alerts that hold now, of the kinds crowding, surge, drop and stale."""
-        found = await run_in_threadpool(listed, live.store, "ORDER BY id DESC LIMIT 500") if cleared else live.alerts
-        return JSONResponse({"alerts": found})
-
     @app.get("/accuracy")
     async def accuracy() -> Response:
         """Errors of the last day's forecasts as issued: over all steps (`step` is null), then by step."""
@@ -308,6 +255,23 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
             return json.dumps({job: json.loads(_rows(table, {}))["rows"] for job, table in snapshot.accuracy().items()})
 
         return _json(await answers.get(snapshot, "accuracy", make))
+
+
+def _add_alerts(app: FastAPI, live: Live, seen: Acknowledgements) -> None:
+    @app.get("/alerts")
+    async def alerts(
+        cleared: Annotated[bool, Query(description="The last 500 alerts, those that are over included.")] = False,
+    ) -> Response:
+        """Alerts that hold now, of the kinds crowding, surge, drop and stale."""
+        found = await run_in_threadpool(listed, live.store, "ORDER BY id DESC LIMIT 500") if cleared else live.alerts
+        return JSONResponse({"alerts": seen.marked(found)})
+
+    @app.post("/alerts/{alert_id}/acknowledge")
+    def acknowledge(alert_id: Annotated[int, Path(ge=0, lt=2**63, description="The alert's id.")]) -> Response:
+        """Say that a controller has seen an alert. It stays listed until its cause is over."""
+        if (alert := seen.add(alert_id, stamp(live.feed.now))) is None:
+            raise HTTPException(404, f"There is no alert {alert_id}. /alerts lists them.")
+        return JSONResponse(alert)
 
 
 def _rows(rows: pl.DataFrame, about: dict[str, Any]) -> str:

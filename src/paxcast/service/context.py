@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from paxcast.core.context_kinds import CONTEXT_KINDS
+from paxcast.core.errors import DataError
 from paxcast.service.store import Store
 
 KINDS = (*CONTEXT_KINDS, "adjust")
@@ -58,6 +59,18 @@ def with_rows(kind: str, table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFram
     if kind == "stations" and len(table):
         table = table.join(rows, on="station", how="anti")
     return pl.concat([table, rows], how="diagonal_relaxed").unique(maintain_order=True)
+
+
+def row_ids(table: pl.DataFrame) -> list[str]:
+    """They follow from the rows' content, so one still means the same row after another has been added."""
+    filled = ([(name, str(cell)) for name, cell in row.items() if cell is not None] for row in table.to_dicts())
+    return [hashlib.sha256(repr(cells).encode()).hexdigest()[:16] for cells in filled]
+
+
+def without_row(table: pl.DataFrame, row_id: str) -> pl.DataFrame:
+    if row_id not in (ids := row_ids(table)):
+        raise DataError("That row is not in the table. It may have been taken out already.")
+    return table.filter(pl.Series(ids) != row_id)
 
 
 def _paths(source: Any) -> list[Path]:

@@ -38,6 +38,7 @@ class Sending:
     idempotency_key: str | None = None
     strict: bool = True
     leap: bool = False
+    dry_run: bool = False
 
 
 class Feed:
@@ -138,7 +139,10 @@ class Feed:
             # Rows that came too soon, or before their station was listed, may be sent again.
             whole = not batch.dropped.keys() & {"future", "unknown_station"}
             known = (identity, content, receipt) if whole and (named or batch.kind == "records") else None
-            self._keep(batch.kind, news, progress, shared, known)
+            if sending.dry_run:
+                receipt |= {"dry_run": True}
+            else:
+                self._keep(batch.kind, news, progress, shared, known)
             repeat = batch.kind != "records" and whole and batch.accepted > 0 and not len(news)
             return receipt | {"repeat": repeat, "clock": stamp(self.now).isoformat()}
 

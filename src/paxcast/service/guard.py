@@ -36,17 +36,21 @@ class Guard:
         if self.token:
             if not hmac.compare_digest(_presented(scheme.lower(), secret.strip()), self.token.encode()):
                 remedy = "Send 'Authorization: Bearer TOKEN'. In a browser, give the token as the password."
-                return _refused(
-                    401, f"This service needs its token. {remedy}", {"WWW-Authenticate": 'Basic realm="paxcast"'}
-                )
+                # A browser would hold the wall's own request behind a password prompt, and it would seem unanswered.
+                challenge = "Bearer" if "x-requested-with" in headers else "Basic"
+                headers_out = {"WWW-Authenticate": f'{challenge} realm="paxcast"'}
+                return _refused(401, f"This service needs its token. {remedy}", headers_out)
             # A browser adds a password to any site's requests by itself, but never a bearer token.
             if scheme.lower() == "bearer":
                 return None
         elif not is_loopback(host if host.endswith("]") else host.rsplit(":", 1)[0]):
             return _refused(403, "Unknown Host name. Use localhost or 127.0.0.1, or start the service with --token.")
         followed_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
-        other_site = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not followed_link
-        if other_site or ("origin" in headers and headers["origin"].partition("://")[2] != host):
+        site = headers.get("sec-fetch-site", "none")
+        other_site = site not in ("none", "same-origin") and not followed_link
+        # A proxy may rewrite Host, so the browser's own word that the origin is the same holds over it.
+        other_origin = site != "same-origin" and "origin" in headers and headers["origin"].partition("://")[2] != host
+        if other_site or other_origin:
             return _refused(403, "Requests from other web origins are refused. Use a bearer token (--token).")
         return None
 

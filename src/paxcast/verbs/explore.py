@@ -17,6 +17,7 @@ from paxcast.report.files import check_outputs
 from paxcast.report.maps import NO_MAP, has_map
 from paxcast.report.page import Finding, Page, render
 from paxcast.report.periods import history_page
+from paxcast.report.reading import reading_tables
 from paxcast.verbs.keywords import documented
 
 
@@ -59,7 +60,7 @@ def explore(
     refuse_drivers(options, "explore")
     dataset = open_dataset(data, options, {"od": True})
     check_outputs(None, report, dataset.files)
-    history = None
+    history, reading = None, reading_tables(dataset)
     if isinstance(dataset, PeriodDataset):
         history = dataset.history()
         found = Survey(history.job, {"history": history.table()}, dataset.notes)
@@ -79,6 +80,7 @@ def explore(
         elif widths and not found.past.clock.daily:
             found.notes.append(f"Slot widths are compared on {FEWEST_DAYS} days or more, in slots of 30 min or less.")
         found.notes += [NO_MAP] * (not has_map(found.past.context.network))
+    found.tables |= reading
     result = Exploration(**vars(found), history=history)
     if report is not None:
         result.files.append(result.plot().write(report))
