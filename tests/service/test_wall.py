@@ -118,7 +118,7 @@ def test_a_click_opens_a_detail_and_a_refresh_keeps_its_zoom_focus_and_scroll(ta
         service.send(between(flows, LIVE, at(10)))
         surge = pl.when(pl.col("station") == odd).then(5000).otherwise("inflow")
         service.send(between(flows, at(10), at(10, 15)).with_columns(inflow=surge))
-        tab.wait(".alert", f"{odd} entries surge at 10:00")
+        tab.wait(".alert", f"{odd[:23]}… entries surge at 10:00")
         tab.picture("wall-no-capacity")
         tab.page.click(".alert")
         tab.wait("dialog .sentence", odd)

@@ -83,8 +83,9 @@ def time_axis(times: np.ndarray, width: int) -> Spec:
     return days_axis() if width >= DAY else {"kind": "slots", "title": "", "values": iso(times)}
 
 
-def days_axis() -> Spec:
-    return {"kind": "days", "title": ""}
+def days_axis(period: str | None = None) -> Spec:
+    """With a `period`, such as a month, each date is the first day of one."""
+    return {"kind": "days", "title": "", "period": period}
 
 
 def hours_axis(title: Any = "Time of day") -> Spec:

@@ -127,5 +127,5 @@ def _by_member(history: PeriodCounts, totals: pl.DataFrame | None, level: float)
     ]
     flows = [_flow(history.job, side).capitalize() for side in sides]
     controls = [Control("station", "Station", labels), Control("direction", "Direction", flows, "buttons")]
-    layout = charts.axes(charts.days_axis(), f"Passengers a {unit}")
+    layout = charts.axes(charts.days_axis(unit), f"Passengers a {unit}")
     return Section("stations", f"By {unit}", [Chart("", traces, layout, height=380)], controls)

@@ -29,6 +29,8 @@ class WallSettings:
     strip_cells: int = 8
     """Narrower slots are pooled."""
     alerts_shown: int = 6
+    name_letters: int = 32
+    """The room for a place in an alert. Names are cut, so that the direction or the other end still shows."""
     watch_share: float = 1 / 3
     """A place is coloured from this share of --alert-chance, so that crowding is seen coming."""
     very_likely: float = 70
@@ -77,6 +79,10 @@ def _classes(alert_chance: float) -> list[Spec]:
     ]
 
 
+def _short(name: str, letters: int) -> str:
+    return name if len(name) <= letters else f"{name[: letters - 1].rstrip()}…"
+
+
 def alert_cards(alerts: list[Alert], snapshot: Snapshot) -> list[Card]:
     """Crowding, the soonest first, and then surges and drops. Those that have been acknowledged give way."""
     labels, today = station_labels(snapshot.past.context.network), stamp(snapshot.past.cutoff).date()
@@ -88,12 +94,13 @@ def alert_cards(alerts: list[Alert], snapshot: Snapshot) -> list[Card]:
                 "station": labels.get(alert["station"]) or alert["station"],
                 "direction": FLOWS[alert["direction"]].title(),
             }
-            place = f"{choose['station']} {FLOWS[alert['direction']]}"
+            place = f"{_short(choose['station'], WALL.name_letters - 8)} {FLOWS[alert['direction']]}"
         else:
             name = (
                 pl.DataFrame([alert]).with_columns(pl.col("line").cast(pl.String)).select(section_names(labels)).item()
             )
-            choose, place = {"section": name}, name
+            ends = (labels.get(alert[end]) or alert[end] for end in ("from_station", "to_station"))
+            choose, place = {"section": name}, " → ".join(_short(end, WALL.name_letters // 2 - 1) for end in ends)
         at, tone = time_name(datetime.fromisoformat(alert["time"]), today), "odd"
         if crowding := alert["kind"] == "crowding":
             when = f"from {time_name(datetime.fromisoformat(alert['starts']), today)}, worst at {at}"

@@ -20,6 +20,7 @@ function numberText(value) {
 }
 
 function placeName(axis, value) {
+  if (axis.period === "month") return `${MONTHS[value.slice(5, 7) - 1]} ${value.slice(0, 4)}`;
   if (axis.kind === "slots") return `${dayName(value)} ${value.slice(11, 16)}`;
   if (axis.kind === "hours") return value.slice(11, 16);
   if (axis.kind !== "days" && axis.kind !== "dates") return String(value);
@@ -28,6 +29,7 @@ function placeName(axis, value) {
 
 function placePhrase(axis, value) {
   const name = placeName(axis, value);
+  if (axis.period) return axis.period === "month" ? `in ${name}` : `in the ${axis.period} from ${name}`;
   if (axis.kind === "numbers") return `at ${name} (${axis.title.toLowerCase()})`;
   return `${{ slots: "on", days: "on", dates: "on", years: "in", hours: "at" }[axis.kind] ?? "for"} ${name}`;
 }

@@ -10,7 +10,7 @@ function linkSeries(trace, { colours }, look) {
       width: look.size * (trace.weight ?? 0.32),
     },
   });
-  const lineStyle = { opacity: 1, cap: "round" };
+  const lineStyle = { opacity: 1, cap: trace.tints ? "butt" : "round" };
   return { type: "lines", coordinateSystem: "cartesian2d", data: trace.ends.map(link), lineStyle, silent: !trace.tints, progressive: 0 };
 }
 
