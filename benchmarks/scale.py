@@ -18,6 +18,7 @@ from paxcast.simulate import large_flows, write_large_od
 
 CASES = {
     "usual": ("276 stations, 25 days", lambda path: large_flows(276, 25).sink_parquet(path)),
+    "wide": ("2,000 stations, 28 days", lambda path: large_flows(2000, 28).sink_parquet(path)),
     "years": ("500 stations, 5 years", lambda path: large_flows(500, 1826).sink_parquet(path)),
     "od": ("400 stations' OD, 8 weeks", write_large_od),
 }

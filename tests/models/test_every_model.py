@@ -8,6 +8,7 @@ import pytest
 
 import paxcast
 from paxcast.core.steps import steps_from
+from paxcast.forecasting.leaks import check_validation
 from paxcast.forecasting.spec import ModelSpec
 from paxcast.models.registry import MODELS, make_model
 from paxcast.models.settings import settings_of
@@ -15,7 +16,7 @@ from paxcast.simulate import simulate_city
 from paxcast.storage.cache import dump_fit, load_fit
 
 REACH = 3
-QUICK = {"epochs": 1, "units": 8, "rounds": 8, "rehearsals": 1}
+QUICK = {"epochs": 1, "units": 8, "rounds": 8, "rehearsals": 1, "updates": 3}
 CASES = [(name, job) for name, entry in MODELS.items() for job in ("stations", "od") if getattr(entry, job)]
 
 
@@ -46,9 +47,13 @@ def city_past(job):
     return paxcast.load(city.od if job == "od" else city.flows, **options).past
 
 
-def fitted(name, past, max_steps=REACH):
+def quick(name, past):
     own = settings_of(make_model(name, past.counts.pairs))
-    return ModelSpec(name, {key: value for key, value in QUICK.items() if key in own}).fit(past, max_steps)
+    return ModelSpec(name, {key: value for key, value in QUICK.items() if own.get(key)})
+
+
+def fitted(name, past, max_steps=REACH):
+    return quick(name, past).fit(past, max_steps)
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
@@ -91,6 +96,14 @@ def test_an_altered_future_moves_nothing(case):
     np.testing.assert_allclose(guesses[early], together[early], rtol=1e-3, atol=0.01)
     if forecaster.name != "last-week":
         assert not np.allclose(guesses[~early], together[~early], equal_nan=True)
+
+
+@pytest.mark.parametrize("job", ["stations", "od"])
+@pytest.mark.parametrize("name", ["default", "best"])
+def test_the_calibration_days_are_not_learned_from(name, job):
+    if extra := MODELS[name].extra:
+        pytest.importorskip(extra[0])
+    check_validation(quick(name, city_past(job)).model(city_past(job)), city_past(job))
 
 
 def test_a_saved_model_forecasts_the_same(case):

@@ -56,7 +56,7 @@ def model(tmp_path_factory):
 def quick_settings(name, pairs):
     """The round trip does not depend on how long a model has learned."""
     own = getattr(make_model(name, pairs), "settings", None)
-    return {name: {key: 2 for key in ("epochs", "rounds") if hasattr(own, key)}}
+    return {name: {key: 2 for key in ("epochs", "rounds", "updates") if getattr(own, key, 0)}}
 
 
 @pytest.mark.parametrize(

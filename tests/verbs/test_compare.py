@@ -82,7 +82,7 @@ def test_tuning_rolls_forward_and_keeps_to_a_budget_of_time(flows, monkeypatch):
         return [abs(np.log(spec.settings.get("num_leaves", 200) / 20)) for spec, *_ in tasks]
 
     monkeypatch.setattr(tuning, "perf_counter", lambda: seconds[0])
-    tuned = tuning.tune(tuning.ModelSpec("default"), past, 2, timedelta(seconds=80), run)
+    tuned = tuning.tune(tuning.ModelSpec("gbdt"), past, 2, timedelta(seconds=80), run)
     assert 74 <= seconds[0] <= 80
     assert 16 <= tuned.spec.settings["num_leaves"] <= 25
 

@@ -14,8 +14,10 @@ from paxcast.core.steps import Steps
 from paxcast.forecasting.contingencies import Contingencies, contingencies, with_expected_days
 from paxcast.forecasting.intervals import Estimates, IntervalCalibration
 from paxcast.forecasting.long_range import follow_months
-from paxcast.models.arrays import divide, zeroed
-from paxcast.models.base import Model
+from paxcast.forecasting.quantiles import CALIBRATION, QuantileCalibration, affordable
+from paxcast.forecasting.widened import narrowed
+from paxcast.models.arrays import divide, filled, zeroed
+from paxcast.models.base import Model, QuantileModel
 from paxcast.models.baselines import UsualDay
 from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.expected_day.history import History
@@ -38,6 +40,8 @@ class Prediction:
     log_sd: np.ndarray
     """The further uncertainty about new stations."""
     contingencies: Contingencies | None
+    quantiles: np.ndarray | None = None
+    """The model's own, by level first, and NaN where they are not of `if_open`."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -54,6 +58,8 @@ class CalibratedModel:
     new_stations: NewStationModel
     complete: np.ndarray | None = None
     """For OD: `Past.complete_share` when it was fitted."""
+    own_spread: QuantileCalibration | None = None
+    """For a model that gives quantiles. `calibration` then serves only where they do not, as at new stations."""
 
     @classmethod
     def fit(cls, name: str, past: Past, max_steps: int, model: Model | None = None) -> CalibratedModel:
@@ -61,14 +67,21 @@ class CalibratedModel:
         _check_history(past)
         past = screened(past)
         steps, gates = validation_steps(past, max_steps), past.by_station()
-        if len(steps):
-            guesses = model.fit_and_validate(past, max_steps, steps).clip(0)
-            # New stations have a doubt of their own.
-            guesses[:, past.counts.by_series(is_young(History(gates), gates.today))] = np.nan
-            calibration = IntervalCalibration.measured(past, steps, guesses, validation_counts(past, steps))
-        else:
+        own_spread = (
+            QuantileCalibration.uninformed(model.levels, past.clock.slots) if isinstance(model, QuantileModel) else None
+        )
+        if not len(steps):
             model.fit(past, max_steps)
             calibration = IntervalCalibration.uninformed()
+        elif isinstance(model, QuantileModel):
+            sample = _some_stations(past) if model.any_stations else past
+            steps = affordable(steps, sample.counts.series)
+            guesses, actual = model.validated(past, max_steps, steps, sample), _to_score(sample, steps)
+            calibration = IntervalCalibration.measured(sample, steps, guesses[0], actual)
+            own_spread = QuantileCalibration.measured(model.levels, steps, guesses, actual)
+        else:
+            guesses = model.fit_and_validate(past, max_steps, steps).clip(0)
+            calibration = IntervalCalibration.measured(past, steps, guesses, _to_score(past, steps))
         return cls(
             name,
             model,
@@ -76,6 +89,7 @@ class CalibratedModel:
             calibration,
             NewStationModel.learn(gates),
             past.complete_share() if past.counts.pairs else None,
+            own_spread,
         )
 
     def forecast(self, past: Past, steps: Steps, level: float) -> Estimates:
@@ -92,7 +106,8 @@ class CalibratedModel:
     def predict(self, past: Past, steps: Steps) -> Prediction:
         """For one cutoff, or one of the `causal_batches`."""
         past = screened(past)
-        mean = np.asarray(self.model.predict(past, steps), np.float32)
+        told = self.model.quantiles(past, steps) if isinstance(self.model, QuantileModel) else None
+        mean = np.asarray(self.model.predict(past, steps), np.float32) if told is None else told[0].copy()
         expectations = Expectations(past.by_station(), Responses())
         if self.complete is None:
             with_expected_days(expectations, steps, mean)
@@ -100,14 +115,22 @@ class CalibratedModel:
         else:
             log_sd = blend_pairs(self.new_stations, past, steps, mean, self.complete, self.model.hands_over)
         mean = zeroed(mean).clip(0)
+        if told is not None:
+            told[:, (told[0] != mean) | (log_sd > 0)] = np.nan
         if self.model.follows_months:
             follow_months(past, steps, mean)
         doubts = contingencies(expectations, steps, None if past.counts.pairs else mean)
-        return Prediction(mean, log_sd, doubts.for_pairs(past.counts) if doubts and past.counts.pairs else doubts)
+        doubts = doubts.for_pairs(past.counts) if doubts and past.counts.pairs else doubts
+        return Prediction(mean, log_sd, doubts, None if told is None else told[1:] * divide(mean, told[0], 1))
 
     def intervals(self, past: Past, steps: Steps, prediction: Prediction, level: float) -> Estimates:
         log_sd = prediction.log_sd if prediction.log_sd.any() else None
-        estimates = self.calibration.intervals(prediction.if_open, steps.step, occasions(past, steps), level, log_sd)
+        mean, estimates = prediction.if_open, None
+        if self.own_spread and prediction.quantiles is not None:
+            estimates = self.own_spread.intervals(mean, prediction.quantiles, steps.step, level)
+        if estimates is None or np.isnan(estimates.median).any():
+            measured = self.calibration.intervals(mean, steps.step, occasions(past, steps), level, log_sd)
+            estimates = Estimates(*map(filled, vars(estimates or measured).values(), vars(measured).values()))
         return prediction.contingencies.applied(estimates) if prediction.contingencies else estimates
 
     def reasons(self, past: Past, steps: Steps, prediction: Prediction) -> dict[str, np.ndarray]:
@@ -138,6 +161,21 @@ class CalibratedModel:
 
     def details(self, past: Past, steps: Steps, level: float = 90) -> dict[str, pl.DataFrame]:
         return self.model.details() | new_station_details(self.new_stations, screened(past).by_station(), level)
+
+
+def _to_score(past: Past, steps: Steps) -> np.ndarray:
+    """New stations are left out: they have a doubt of their own."""
+    gates = past.by_station()
+    young = past.counts.by_series(is_young(History(gates), gates.today))
+    return np.where(young, np.float32(np.nan), validation_counts(past, steps))
+
+
+def _some_stations(past: Past) -> Past:
+    """A closure moves riders between stations, so where there is one they all stay."""
+    stations = past.counts.stations
+    if len(stations) <= CALIBRATION.stations or len(past.counts.closed):
+        return past
+    return screened(narrowed(past, stations[:: -(-len(stations) // CALIBRATION.stations)]))
 
 
 def _check_history(past: Past) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
 from paxcast.data.later import places_of, series_of
-from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.models.arrays import divide
-from paxcast.models.base import Model
+from paxcast.models.base import Model, QuantileModel
 from paxcast.models.baselines import UsualDay
+
+if TYPE_CHECKING:
+    from paxcast.forecasting.calibrated import CalibratedModel
 
 
 def narrowed(past: Past, names: Sequence[str]) -> Past:
@@ -66,7 +69,8 @@ def widened(forecaster: CalibratedModel, fitted: Sequence[str], stations: Sequen
     if complete is not None:
         complete = np.full(len(stations), complete.mean(), complete.dtype)
         complete[places_of(fitted, stations)] = forecaster.complete
-    return replace(forecaster, model=Widened(forecaster.model, fitted), complete=complete)
+    kind = WidenedQuantiles if isinstance(forecaster.model, QuantileModel) else Widened
+    return replace(forecaster, model=kind(forecaster.model, fitted), complete=complete)
 
 
 class Widened(Model):
@@ -93,3 +97,14 @@ class Widened(Model):
 
     def details(self) -> dict[str, pl.DataFrame]:
         return self.model.details()
+
+
+class WidenedQuantiles(Widened, QuantileModel):
+    model: QuantileModel
+
+    def quantiles(self, past: Past, steps: Steps) -> np.ndarray:
+        told = self.model.quantiles(narrowed(past, self.stations), steps)
+        guess = np.full((len(told), len(steps), past.counts.series), np.nan, np.float32)
+        guess[0] = UsualDay().predict(past, steps)
+        guess[..., series_of(self.stations, past.counts)] = told
+        return guess

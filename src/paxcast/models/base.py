@@ -30,6 +30,9 @@ class Model(ABC):
     hands_over: ClassVar[bool] = True
     """Whether new stations are forecast from like ones at first. If not, that fills only what the model leaves NaN."""
 
+    any_stations: ClassVar[bool] = False
+    """Whether, once fitted, it can forecast any stations, and so be calibrated on a few."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
 
@@ -58,3 +61,27 @@ class Model(ABC):
     def details(self) -> dict[str, pl.DataFrame]:
         """Tables about the fitted model, such as `importance`."""
         return {}
+
+
+class QuantileModel(Model):
+    """Gives each forecast a spread of its own, which is then scaled to fit the city's recent errors."""
+
+    levels: ClassVar[tuple[float, ...]]
+    """Of its quantiles: rising, and symmetric about 0.5, which is one of them."""
+
+    @abstractmethod
+    def quantiles(self, past: Past, steps: Steps) -> np.ndarray:
+        """The mean and then each of the `levels`, by step and series. The rules are those of `predict`."""
+
+    def predict(self, past: Past, steps: Steps) -> np.ndarray:
+        return self.quantiles(past, steps)[0]
+
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
+        return self.validated(past, max_steps, steps, past)[0]
+
+    def validated(self, past: Past, max_steps: int, steps: Steps, sample: Past) -> np.ndarray:
+        """As `fit_and_validate`, with the `quantiles` of `sample`: the past itself, or of some of its stations."""
+        self.fit(past.until(past.clock.start_of(int(steps.day.min()))), max_steps)
+        guesses = self.quantiles(sample, steps)
+        self.fit(past, max_steps)
+        return guesses

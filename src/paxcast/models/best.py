@@ -1,111 +1,119 @@
-"""A blend of models that err in different ways, weighted on validation days."""
+"""The default fitted to the city, blended with models that err in other ways."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from paxcast.core.past import Past
 from paxcast.core.steps import Steps
-from paxcast.models.arrays import divide, filled, zeroed
-from paxcast.models.base import Model
-from paxcast.models.default.model import NEAR_MINUTES, Default
-from paxcast.models.neural.perceptron import Perceptron
+from paxcast.models.arrays import divide, zeroed
+from paxcast.models.base import Model, QuantileModel
+from paxcast.models.learned.model import Default
+from paxcast.models.learned.settings import MEDIAN, QUANTILES, FineTuning
 from paxcast.models.neural.stnn import MtlCnnLstm
 from paxcast.models.od.model import Shares
 from paxcast.models.settings import Training
-from paxcast.models.validation import occasions, validation_steps
-
-PRIOR_DAYS = 4
-"""Equal weights count as this many validation days."""
-PICKS = 20
-WINDOWS = "mtl-cnn-lstm"
+from paxcast.models.validation import occasions
 
 
-class ShortMemory(Default):
-    """The default on a usual day that is mostly the last three like days."""
+@dataclass(frozen=True)
+class BlendSettings:
+    """Set by hand."""
 
-    memory = 0.3
+    weights: tuple[float, float, float] = (0.25, 0.55, 0.2)
+    """Of the `MEMBERS`. The few validation days of most histories tell them apart no better."""
+    updates: int = 800
+    near_minutes: int = 180
+    """How far ahead the window network serves."""
+    most_apart: float = 0.5
+    """Where it differs from the default by more than this share, the default stands in for it."""
 
 
-class Best(Model):
+BLEND = BlendSettings()
+MEMBERS = ("default", "fitted", "mtl-cnn-lstm")
+
+
+class Best(QuantileModel):
+    levels = QUANTILES
     follows_months = True
 
-    def __init__(self, settings: Training | None = None) -> None:
+    def __init__(self, settings: FineTuning | None = None) -> None:
         super().__init__()
-        self.settings = settings or Training(epochs=7, patience=3, units=64, learning_rate=0.004, weight_decay=0.2)
-        self.members: dict[str, Model] = {}
-        self.weights = np.zeros((2, 0), np.float32)
-        """In the next hours and later, by member."""
+        self.settings = settings or FineTuning(updates=BLEND.updates)
+        self.default, self.fitted = Default(), Default()
+        self.windows: Model | None = None
 
     def fit(self, past: Past, max_steps: int) -> None:
-        if len(steps := validation_steps(past, max_steps)):
-            self.fit_and_validate(past, max_steps, steps)
-        else:
-            for member in self._gather(past):
-                member.fit(past, max_steps)
-            self.notes = self.members["default"].notes
+        self.fitted = Default(self.settings)
+        training = Training(epochs=1 + self.settings.updates // 40, seed=self.settings.seed)
+        self.windows = None if past.clock.daily else MtlCnnLstm(training)
+        self.default.fit(past, max_steps)
+        self.fitted.fit(past, max_steps)
+        if self.windows:
+            self.windows.fit(past, min(max_steps, max(1, BLEND.near_minutes // past.clock.width)))
+        self.notes = self.default.notes
 
-    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
-        guesses = self._side_by_side(
-            past, steps, [member.fit_and_validate(past, max_steps, steps) for member in self._gather(past)]
-        )
-        misses, later = zeroed(guesses - past.counts.at(steps.target)), _later(steps)
-        for index in np.unique(later):
-            found = best_weights(misses[:, later == index], 2 if past.counts.pairs else 1)
-            days = len(np.unique(steps.day[later == index]))
-            self.weights[index] = (days * found + PRIOR_DAYS * self.weights[index]) / (days + PRIOR_DAYS)
-        self.notes = self.members["default"].notes
-        return self._blend(steps, guesses)
+    def validated(self, past: Past, max_steps: int, steps: Steps, sample: Past) -> np.ndarray:
+        """The default's errors stand in for the blend's, which are a little smaller. That saves a second fit."""
+        guesses = self.default.validated(past, max_steps, steps, sample)
+        self.fit(past, max_steps)
+        return guesses
 
-    def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        guesses = [member.predict(past, steps) for member in self.members.values()]
-        return self._blend(steps, self._side_by_side(past, steps, guesses))
+    def quantiles(self, past: Past, steps: Steps) -> np.ndarray:
+        default = self.default.quantiles(past, steps)
+        blend = default + BLEND.weights[1] * (self.fitted.quantiles(past, steps) - default)
+        near = steps.step * past.clock.width <= BLEND.near_minutes
+        if self.windows and near.any():
+            # It knows no holidays, events or closures, so it serves on ordinary days alone.
+            apart = self.windows.predict(past, steps[near]) - default[MEDIAN, near]
+            ordinary = occasions(past, steps[near]) < 2
+            ordinary &= np.abs(divide(apart, default[MEDIAN, near] + 20)) < BLEND.most_apart
+            blend[:, near] += BLEND.weights[2] * zeroed(apart) * (ordinary & (default[0, near] > 0))
+        return blend.clip(0)
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
-        return self.members["default"].reasons(past, steps)
+        return self.default.reasons(past, steps)
 
     def details(self) -> dict[str, pl.DataFrame]:
-        blend = pl.DataFrame({"reach": ["near", "far"], **dict(zip(self.members, self.weights.T, strict=True))})
-        return self.members["default"].details() | {"blend": blend}
-
-    def _gather(self, past: Past) -> list[Model]:
-        networks = Perceptron(self.settings, (past.flows or past.counts).series)
-        if past.counts.pairs:
-            shares = Shares()
-            shares.entries = networks
-            self.members = {"default": Shares(), "perceptrons": shares}
-        else:
-            windows = MtlCnnLstm(Training(epochs=3 * self.settings.epochs, seed=self.settings.seed))
-            self.members = {"default": Default(), "short memory": ShortMemory(), "perceptrons": networks}
-            self.members |= {} if past.clock.daily else {WINDOWS: windows}
-        self.weights = np.full((2, len(self.members)), 1 / len(self.members), np.float32)
-        return list(self.members.values())
-
-    def _side_by_side(self, past: Past, steps: Steps, guesses: list[np.ndarray]) -> np.ndarray:
-        """By member, step and series. The window network knows no holidays, events or closures, so it serves only in
-        the next hours of an ordinary day, and the default stands in for it elsewhere."""
-        if WINDOWS in self.members:
-            default, windows = guesses[0], guesses[-1]
-            ordinary = (occasions(past, steps) < 2) & (_later(steps) == 0)[:, None]
-            ordinary &= np.abs(divide(windows - default, default + 20)) < 0.5
-            guesses[-1] = np.where(ordinary, windows, default)
-        return np.array([filled(guess, guesses[0]) for guess in guesses], np.float32)
-
-    def _blend(self, steps: Steps, guesses: np.ndarray) -> np.ndarray:
-        return (self.weights[_later(steps)].T[..., None] * guesses).sum(0)
+        default, fitted, windows = BLEND.weights
+        far = (default + windows, fitted, 0.0)
+        rows = [("near", *(BLEND.weights if self.windows else far)), ("far", *far)]
+        return self.default.details() | {"blend": pl.DataFrame(rows, ["reach", *MEMBERS], orient="row")}
 
 
-def _later(steps: Steps) -> np.ndarray:
-    return (steps.step * steps.clock.width > NEAR_MINUTES).astype(int)
+class BestShares(Model):
+    """The default of OD, with its origins' entries from the network as fitted to the city."""
 
+    follows_months = True
 
-def best_weights(misses: np.ndarray, power: int) -> np.ndarray:
-    """Add whichever member most lowers the error of the mean, again and again. Ties go to the one picked least."""
-    picked, total = np.zeros(len(misses)), np.zeros_like(misses[0])
-    for _ in range(PICKS):
-        errors = np.array([(np.abs(total + miss) ** power).sum(dtype=float) for miss in misses])
-        best = np.lexsort((picked, errors))[0]
-        picked[best] += 1
-        total += misses[best]
-    return picked / PICKS
+    def __init__(self, settings: FineTuning | None = None) -> None:
+        super().__init__()
+        self.settings = settings or FineTuning(updates=BLEND.updates)
+        self.shares = Shares()
+
+    def fit(self, past: Past, max_steps: int) -> None:
+        self.shares = Shares()
+        self.shares.fit(past, max_steps)
+        self._fit_entries(past, max_steps)
+
+    def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
+        self.shares = Shares()
+        guesses = self.shares.fit_and_validate(past, max_steps, steps)
+        self._fit_entries(past, max_steps)
+        return guesses
+
+    def predict(self, past: Past, steps: Steps) -> np.ndarray:
+        return self.shares.predict(past, steps)
+
+    def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
+        return self.shares.reasons(past, steps)
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        return self.shares.details()
+
+    def _fit_entries(self, past: Past, max_steps: int) -> None:
+        self.shares.entries, self.notes = Default(self.settings), self.shares.notes
+        self.shares.entries.fit(past.by_station(), max_steps)

@@ -29,8 +29,10 @@ def _network(description: str, kind: str, od: bool = False) -> Entry:
 
 
 MODELS = {
-    "default": Entry("The expected day times a learned correction.", "default.model:Default", "od.model:Shares"),
-    "best": Entry("The default blended with three unlike models. Slower.", "best:Best", "best:Best", _TORCH),
+    "default": Entry(
+        "A network trained on many cities corrects the expected day.", "learned.model:Default", "od.model:Shares"
+    ),
+    "best": Entry("The default, fitted to the city and blended. Slower.", "best:Best", "best:BestShares", _TORCH),
     "od-lightgbm": Entry("One LightGBM over all pairs, as published.", od="od.boosted_pairs:ODLightGBM"),
     "usual-day": Entry("The mean of the last days of the same kind.", "baselines:UsualDay", "baselines:UsualDay"),
     "last-week": Entry("The same slot a week before.", "baselines:LastWeek", "baselines:LastWeek"),

@@ -43,6 +43,8 @@ RANGES = {
     "patience": Range(int, 1, 100_000),
     "units": Range(int, 2, 2048, (16, 96)),
     "weight_decay": Range(float, 0, 10, (0.001, 0.5)),
+    "updates": Range(int, 0, 10**6, (50, 1000)),
+    "step_size": Range(float, 1e-6, 0.1, (2e-4, 3e-3)),
     "rehearsals": Range(int, 1, 10_000),
     "seed": Range(int, 0, 2**31),
 }
@@ -74,7 +76,8 @@ def configure(model: Model, name: str, given: Mapping[str, Any]) -> Model:
     for key, value in given.items():
         if key not in own:
             known = f"It has: {', '.join(own)}." if own else "It has none."
-            raise OptionError(f"{name} has no setting {key!r}. {known}")
+            remedy = "Take it out of the settings, or run --tune without them."
+            raise OptionError(f"{name} has no setting {key!r}. {known} {remedy}")
         kind, least, most, _ = RANGES[key]
         if type(value) not in (int, kind) or not least <= value <= most:
             number = "a whole number" if kind is int else "a number"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,6 @@ class Boosting:
     min_data_in_leaf: int = 100
     feature_fraction: float = 0.5
     lambda_l2: float = 100.0  # in rows of average weight
-    early_share: ClassVar[float] = 0.6  # of the rounds, those grown before the validation days are let in
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -85,22 +84,11 @@ def stacked(parts: Sequence[tuple[list[str], np.ndarray]]) -> tuple[list[str], n
     return names, matrix
 
 
-def grow(
-    names: list[str],
-    matrix: np.ndarray,
-    gradients: Gradients,
-    settings: Boosting,
-    held_out: np.ndarray,
-    offsets: tuple[np.ndarray | float, ...] = (0, 0),
-) -> tuple[Trees, Trees]:
-    """The trees as they were before the `held_out` rows were let in, and the finished ones.
-
-    This gives errors on unseen days at no cost beyond that of one fit. `offsets` are the scores that the trees add to,
-    before and after.
-    """
+def grow(names: list[str], matrix: np.ndarray, gradients: Gradients, settings: Boosting) -> Trees:
+    """Boosting under any loss."""
     import lightgbm
 
-    unit = float(gradients(np.zeros(len(matrix), np.float32))[1].mean())
+    unit = np.float32(gradients(np.zeros(len(matrix), np.float32))[1].mean())
     binning = {"max_bin": 63, "bin_construct_sample_cnt": 40_000, "feature_pre_filter": False}
     parameters = settings.parameters | binning | {"objective": "none"}
     # LightGBM cannot grow on constant features alone, so it always has one that it can use but never wants.
@@ -108,17 +96,11 @@ def grow(
         matrix = matrix.copy()
         matrix[::2, 0] = -1
     booster = lightgbm.Booster(parameters, lightgbm.Dataset(matrix, np.zeros(len(matrix)), params=parameters))
-    early_rounds = int(settings.early_share * settings.rounds)
-    early = np.where(held_out, np.float32(1e-6 / unit), np.float32(1 / unit))
-    early_trees = 0
 
-    def objective(scores: np.ndarray, _: Any, weight: Any, offset: Any) -> tuple[np.ndarray, np.ndarray]:
-        slope, curvature = gradients(scores.astype(np.float32) + offset)
-        return slope * weight, curvature * weight
+    def objective(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        slope, curvature = gradients(scores.astype(np.float32))
+        return slope / unit, curvature / unit
 
-    for done in tracked(range(settings.rounds), "Learning"):
-        weight, offset = (early, offsets[0]) if done < early_rounds else (np.float32(1 / unit), offsets[1])
-        booster.update(fobj=partial(objective, weight=weight, offset=offset))
-        if done < early_rounds:
-            early_trees = booster.current_iteration()
-    return Trees(names, booster.model_to_string(max(1, early_trees))), Trees(names, booster.model_to_string())
+    for _ in tracked(range(settings.rounds), "Learning"):
+        booster.update(fobj=objective)
+    return Trees(names, booster.model_to_string())

@@ -45,8 +45,8 @@ class ExpectedDay:
 
 
 class Expectations:
-    def __init__(self, past: Past, responses: Responses, memory: float = 1) -> None:
-        self.history = History(past, memory)
+    def __init__(self, past: Past, responses: Responses) -> None:
+        self.history = History(past)
         self.responses = responses
         self.special = SpecialDays(self.history)
         self.reopenings = Reopenings(self.history)

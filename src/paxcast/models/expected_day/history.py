@@ -15,9 +15,8 @@ from paxcast.models.screen.events import crowd_margin, crowded, event_spans
 class History:
     """Nothing here reads a later day, so a forecast that reads only days before its cutoff cannot leak."""
 
-    def __init__(self, past: Past, memory: float = 1) -> None:
-        """With less `memory`, the usual day leans on the last like days, whatever their weekday."""
-        self.past, self.memory = past, memory
+    def __init__(self, past: Past) -> None:
+        self.past = past
         self.counts = past.counts
         self.clock = past.clock
         self.calendar = past.context.calendar

@@ -23,24 +23,19 @@ from paxcast.models.arrays import (
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.settings import USUAL_DAY
 from paxcast.models.screen.settings import SETTINGS as SCREEN
-from paxcast.models.screen.silence import closed_for_good
 
 
 class Profile:
     """The usual days as they were known on the morning of `today`.
 
-    To learn from a short history, days after `resume` may stand in as well; no real forecast has those.
     The days `without`, such as those of a closure, are passed over.
     """
 
-    def __init__(self, history: History, today: int, resume: int | None = None, without: range = range(0)) -> None:
+    def __init__(self, history: History, today: int, without: range = range(0)) -> None:
         self.history, self.today = history, today
         counted = history.counted[(history.counted < without.start) | (history.counted >= without.stop)]
-        before = counted[counted < today][-USUAL_DAY.pool_days :]
-        after = counted[counted > resume][: max(0, 28 - len(before))] if resume is not None else counted[:0]
-        self.before = len(before)
-        self.days = np.concatenate([before, after])
-        self.age = np.concatenate([today - before, after - (resume or 0)])
+        self.days = counted[counted < today][-USUAL_DAY.pool_days :]
+        self.age = today - self.days
         self.holiday = history.calendar.is_holiday(history.epoch(self.days))
         self.weekdays = np.where(self.holiday, self.rest_weekday, history.calendar.weekday(history.epoch(self.days)))
         self.kinds = history.calendar.kinds[self.weekdays]
@@ -71,15 +66,12 @@ class Profile:
         order = np.argsort(self.age[like], kind="stable")
         since = np.empty(len(like))
         since[order] = np.cumsum(regular[order]) - regular[order]
-        memory = self.history.memory
         decay = USUAL_DAY.workday_decay if kind == WORKDAY else USUAL_DAY.weekend_decay
-        weight = decay ** (since / memory) * regular
+        weight = decay**since * regular
         if kind == WORKDAY:
             eve = (min(calendar.weekend) - 1) % 7
-            weight *= np.where(self.weekdays[like] == weekday, USUAL_DAY.same_weekday**memory, 1)
-            weight *= np.where(
-                (self.weekdays[like] == eve) == (weekday == eve), 1, USUAL_DAY.last_workday_apart**memory
-            )
+            weight *= np.where(self.weekdays[like] == weekday, USUAL_DAY.same_weekday, 1)
+            weight *= np.where((self.weekdays[like] == eve) == (weekday == eve), 1, USUAL_DAY.last_workday_apart)
         weights = np.zeros(len(self.days), np.float32)
         weights[like] = weight
         weights[np.argsort(-weights, kind="stable")[USUAL_DAY.like_days :]] = 0
@@ -91,16 +83,6 @@ class Profile:
             usual = self._mean_of_like_days(weekday)
             self._usual[weekday] = self._completed((usual + self._habit(usual, weekday)).clip(0), weekday)
         return self._usual[weekday]
-
-    def like_days(self, weekday: int, most: int, same_weekday: bool = False) -> np.ndarray:
-        """The nearest plain like days, nearest first, by day, slot and series: at the present level, odd counts NaN."""
-        kinds = self.history.calendar.kinds
-        like = self.weekdays == weekday if same_weekday else self.kinds == kinds[weekday]
-        like = np.flatnonzero(like & self._ordinary)
-        chosen = like[np.argsort(self.age[like], kind="stable")[:most]]
-        counts = self._at_present_level(chosen)
-        odd = _squared_residual(counts, self.usual(weekday), USUAL_DAY.outlier_series_scale) > 4
-        return np.where(odd | self.history.crowded_days(self.days[chosen]), np.nan, counts)
 
     def _at_present_level(self, chosen: np.ndarray) -> np.ndarray:
         counts = self.history.screen.cleaned(self.days[chosen])
@@ -182,16 +164,11 @@ class Profile:
         return typical
 
     @cached_property
-    def dormant(self) -> np.ndarray:
-        """Series of the stations that are shut for good."""
-        return self.history.counts.by_series(closed_for_good(self.history.screen, self.today))
-
-    @cached_property
     def rescale(self) -> np.ndarray:
         """What brings each day to the present level. It is 1 unless the level has clearly shifted since."""
         rescale = np.ones_like(self.totals)
         plain = (self.kinds == WORKDAY) & (self.history.regular_day_weight[self.days] == 1)
-        marks = np.flatnonzero(plain[: self.before])
+        marks = np.flatnonzero(plain)
         span = USUAL_DAY.level_days
         if len(marks) < span + 2:
             return rescale
@@ -201,9 +178,8 @@ class Profile:
         noise = zeroed(median(np.abs(log_ratio(totals[1:], totals[:-1]))))
         shift = zeroed(log_ratio(level[-1], level))
         clear = np.clip(np.abs(shift) / np.maximum(USUAL_DAY.least_shift, 3 * noise) - 1, 0, 1)
-        nearest = np.clip(np.searchsorted(marks, np.arange(self.before), "right") - 1, 0, None)
-        rescale[: self.before] = np.exp(shift * clear)[nearest]
-        return rescale
+        nearest = np.clip(np.searchsorted(marks, np.arange(len(self.days)), "right") - 1, 0, None)
+        return np.exp(shift * clear)[nearest].astype(rescale.dtype)
 
     @cached_property
     def _departure(self) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from copy import copy
 
 import numpy as np
 import polars as pl
@@ -13,14 +12,12 @@ from paxcast.core.progress import tracked
 from paxcast.core.steps import Steps, sample_steps
 from paxcast.models.arrays import divide, zeroed
 from paxcast.models.base import Model
-from paxcast.models.default.model import FEWEST_DAYS, Default
-from paxcast.models.default.training_set import profiles_to_learn_from, training_days
 from paxcast.models.expected_day.expected import Expectations
 from paxcast.models.expected_day.profile import Profile
+from paxcast.models.learned.model import Default
 from paxcast.models.od.matrix import DestinationShares, normalised
 from paxcast.models.od.settings import SETTINGS
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow, stacked
-from paxcast.models.validation import validation_steps
 
 _CELLS_AT_ONCE = 1_500_000
 
@@ -38,10 +35,15 @@ class Shares(Model):
         self.complete = np.ones(0, np.float32)  # by origin, the share of entries that become a complete trip
 
     def fit(self, past: Past, max_steps: int) -> None:
-        self._learn(past, max_steps, past.today)
+        self._fit_entries(past, max_steps)
+        self.trees = self._grow(past, max_steps)
 
     def fit_and_validate(self, past: Past, max_steps: int, steps: Steps) -> np.ndarray:
-        return self._learn(past, max_steps, int(steps.day.min())).predict(past, steps)
+        """The trees are grown once, without the days of `steps`. A few more days would hardly move them."""
+        self.fit(past.until(past.clock.start_of(int(steps.day.min()))), max_steps)
+        guesses = self.predict(past, steps)
+        self._fit_entries(past, max_steps)
+        return guesses
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
         size = len(past.counts.stations)
@@ -79,7 +81,7 @@ class Shares(Model):
         tables = list(self.entries.details().values())
         if self.trees is not None:
             tables.append(self.trees.importance().select(pl.lit("destinations").alias("reach"), pl.all()))
-        return {"importance": pl.concat(tables)} if tables else {}
+        return {"importance": pl.concat(tables, how="vertical_relaxed")} if tables else {}
 
     def _views(self, past: Past, steps: Steps) -> Iterator[tuple[DestinationShares, np.ndarray]]:
         margins = Expectations(past.by_margin(), self.entries.responses)
@@ -89,23 +91,19 @@ class Shares(Model):
             for start in range(0, len(rows), size):
                 yield view, rows[start : start + size]
 
-    def _learn(self, past: Past, max_steps: int, held_from: int) -> Shares:
-        """Fit, and return the model as it was before it saw the days from `held_from` on."""
-        gates = past.by_station()
-        early_entries = self.entries.learn(gates, max_steps, validation_steps(gates, max_steps))[0]
-        self.notes = self.entries.notes
-        self.complete = past.complete_share()
-        early = copy(self)
-        early.entries = early_entries
-        early.trees, self.trees = self._grow(past, max_steps, held_from) or (None, None)
-        return early
+    def _fit_entries(self, past: Past, max_steps: int) -> None:
+        self.entries.fit(past.by_station(), max_steps)
+        self.notes, self.complete = self.entries.notes, past.complete_share()
 
-    def _grow(self, past: Past, max_steps: int, held_from: int) -> tuple[Trees, Trees] | None:
+    def _grow(self, past: Past, max_steps: int) -> Trees | None:
         """Poisson boosting with each origin's true total as the exposure, so that only the shares are learned."""
         clock, pairs = past.clock, past.counts.series
-        if len(past.days_with_counts) < FEWEST_DAYS:
+        if len(past.days_with_counts) < SETTINGS.fewest_days:
             return None
-        days = training_days(past, int(np.clip(2e8 / (clock.slots * pairs), 14, 120)))
+        # The first days have too few before them for their usual shares to be like those of a real forecast.
+        days = past.days_with_counts[len(past.days_with_counts) // 3 :][
+            -int(np.clip(2e8 / (clock.slots * pairs), 14, 120)) :
+        ]
         end, size = past.today * clock.slots, int(np.clip(8e6 // pairs, 100, 4000))
         near = min(max_steps, max(1, 180 // clock.width))
         steps = sample_steps(clock, days, (1, near), size, end)
@@ -114,9 +112,8 @@ class Shares(Model):
         steps = steps[np.isin(steps.day, past.days_with_counts)]
         margins, random = Expectations(past.by_margin(), self.entries.responses), np.random.default_rng(0)
         parts, columns = [], []
-        profiles = profiles_to_learn_from(margins.history, steps, near, past.delay)
-        for profile, own in tracked(profiles, "Reading the past"):
-            view = DestinationShares(past, margins, profile)
+        for today, rows in tracked(steps.by_today(past.delay), "Reading the past"):
+            view, own = DestinationShares(past, margins, Profile(margins.history, today)), steps[rows]
             shares, actual = view.shares(own.target), past.counts.at(own.target)
             due = (shares * zeroed(actual).reshape(shares.shape).sum(2, keepdims=True)).reshape(actual.shape)
             expected = (shares * _usual_entries(view, own)[..., None]).reshape(actual.shape)
@@ -125,16 +122,16 @@ class Shares(Model):
             row, pair = np.nonzero(random.random(chance.shape, np.float32) < chance)
             features = view.features(own, expected[row, pair], row, pair)
             parts.append((list(features), np.array(list(features.values()), np.float32).T))
-            columns.append((due[row, pair], actual[row, pair], 1 / chance[row, pair], own.day[row]))
+            columns.append((due[row, pair], actual[row, pair], 1 / chance[row, pair]))
         if sum(len(matrix) for _, matrix in parts) < 2000:
             return None
-        due, actual, weight, day = map(np.concatenate, zip(*columns, strict=True))
+        due, actual, weight = map(np.concatenate, zip(*columns, strict=True))
 
         def gradients(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             mean = due * np.exp(scores)
             return weight * (mean - actual), weight * (mean + actual) / 2
 
-        return grow(*stacked(parts), gradients, self.settings, day >= held_from)
+        return grow(*stacked(parts), gradients, self.settings)
 
 
 def _usual_entries(view: DestinationShares, steps: Steps) -> np.ndarray:

@@ -15,6 +15,7 @@ class ODSettings:
     prior_count: float = 3  # trips added to both sides of a pair's ratio
     ride_minutes: float = 30.0  # where none was measured
     least_corrected: float = 0.5  # cells that expect fewer trips are most of the matrix, and almost all chance
+    fewest_days: int = 5  # with fewer, the shares are not corrected
     training_rows: int = 400_000
 
 

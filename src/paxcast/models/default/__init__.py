@@ -1,1 +1,0 @@
-"""The default model: an expected day times a learned correction."""

@@ -1,0 +1,1 @@
+"""Makes the weights of the default model. See README.md here."""
