@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.clock import DAY, ServiceClock
+from paxcast.core.pairs import Pairs
 
 DIRECTIONS = ("inflow", "outflow")
 
@@ -28,10 +29,16 @@ class Counts:
     """The time at which the last slot ends."""
     closed: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
     """Rows of station, first position and end position, past and planned."""
+    held: Pairs | None = None
+    """The pairs of a large OD table, which holds only those that have trips."""
 
     @property
     def pairs(self) -> bool:
         return not self.directions
+
+    @cached_property
+    def od(self) -> Pairs:
+        return self.held or Pairs(len(self.stations))
 
     @property
     def series(self) -> int:
@@ -46,7 +53,7 @@ class Counts:
     def keys(self) -> pl.DataFrame:
         """The names of each series."""
         names = pl.Series(self.stations, dtype=pl.String)
-        outer, inner = np.divmod(np.arange(self.series), len(self.stations))
+        outer, inner = self.od.ends if self.pairs else np.divmod(np.arange(self.series), len(self.stations))
         if self.pairs:
             return pl.DataFrame({"origin": names.gather(outer), "destination": names.gather(inner)})
         return pl.DataFrame({"station": names.gather(inner), "direction": pl.Series(self.directions).gather(outer)})
@@ -85,7 +92,7 @@ class Counts:
     def by_series(self, flags: np.ndarray) -> np.ndarray:
         """Flags by station, as flags by series. A pair has the flag of either end."""
         if self.pairs:
-            return (flags[..., :, None] | flags[..., None, :]).reshape(*flags.shape[:-1], self.series)
+            return self.od.of_origin(flags) | self.od.of_destination(flags)
         return np.tile(flags, len(self.directions))
 
     def margins(self) -> Counts:
@@ -93,11 +100,21 @@ class Counts:
         size = len(self.stations)
         values = np.empty((*self.values.shape[:2], 2 * size), np.float32)
         for margin, day in zip(values, self.values, strict=True):
-            matrix = day.reshape(-1, size, size)
-            known = ~np.isnan(matrix)
-            trips = np.where(known, matrix, 0)
-            margin[:] = np.hstack([np.where(known.any(end), trips.sum(end), np.nan) for end in (2, 1)])
-        return replace(self, directions=DIRECTIONS, values=values)
+            known = ~np.isnan(day)
+            trips, sums = np.where(known, day, 0), (self.od.leaving, self.od.arriving)
+            margin[:] = np.hstack([np.where(summed(known), summed(trips), np.nan) for summed in sums])
+        return replace(self, directions=DIRECTIONS, values=values, held=None)
+
+    def square(self) -> Counts:
+        """With every pair, for work that needs the whole matrix."""
+        if self.held is None:
+            return self
+        whole = replace(self, held=None, values=np.zeros((*self.values.shape[:2], self.held.size**2), np.float32))
+        own_pairs = self.held.index(*[np.arange(self.held.size)] * 2)
+        for square, day in zip(whole.values, self.values, strict=True):
+            square[whole.by_series(np.isnan(day[:, own_pairs]))] = np.nan
+            square[:, self.held.cells] = day
+        return whole
 
     def side(self, index: int) -> Counts:
         """One direction alone."""
@@ -131,4 +148,4 @@ class Counts:
         last = position(narrow.open_positions(max(0, known - 15 * narrow.slots), known)[-1])
         end = int(clock.time(last)) + (width if upcoming > last else 0)
         closed = np.column_stack([self.closed[:, 0], position(self.closed[:, 1]), position(self.closed[:, 2])])
-        return Counts(clock, self.stations, self.directions, values, end, closed).until(end)
+        return Counts(clock, self.stations, self.directions, values, end, closed, self.held).until(end)

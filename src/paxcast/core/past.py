@@ -65,6 +65,15 @@ class Past:
         flows, margins = (counts and change(counts) for counts in (self.flows, self.margins))
         return replace(self, counts=change(self.counts), flows=flows, margins=margins)
 
+    def square(self) -> Past:
+        """With every pair of stations, for work that needs the whole matrix."""
+        if self.counts.held is None:
+            return self
+        ended = self.ended
+        if ended is not None:
+            ended = np.stack([ended[0], self.counts.held.cells[ended[1]], *ended[2:]]).astype(ended.dtype)  # type: ignore[index]
+        return replace(self, counts=self.counts.square(), ended=ended)
+
     def read_only(self) -> Past:
         return self.with_each(
             lambda counts: replace(counts, values=np.broadcast_to(counts.values, counts.values.shape))

@@ -10,10 +10,13 @@ import polars as pl
 from paxcast.core.clock import ServiceClock, moments, stamp, stamps
 from paxcast.core.counts import DIRECTIONS, Counts
 from paxcast.core.errors import DataError
+from paxcast.core.pairs import Pairs
 from paxcast.core.zones import clocks_go_back
 
 MOST_CELLS = 2_000_000_000
 MOST_STATIONS = 10_000
+SQUARE_STATIONS = 500
+"""Up to this many, OD holds every pair. The largest metros have under 500 stations."""
 WRITTEN_ZEROS = 0.05
 """A table writes its zeros if it has this many for each row that is absent from its open slots. By judgement."""
 _ROWS_AT_ONCE = 2_000_000
@@ -63,12 +66,22 @@ def joined_by_alias(table: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFram
     return pl.concat([table.filter(~renamed), joined.select(table.columns).cast(table.schema)])
 
 
-def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], span: tuple[int, int]) -> Counts:
+def pairs_with_trips(table: pl.DataFrame, stations: Sequence[str]) -> Pairs | None:
+    """Of an OD table so large and thin that its whole matrix would be mostly zeros."""
+    if len(stations) <= SQUARE_STATIONS or "origin" not in table.columns:
+        return None
+    held = Pairs.among(len(stations), _cells(table.select(name_columns(table)).unique(), stations))
+    return held if 2 * len(held) < len(stations) ** 2 else None
+
+
+def tabulate(
+    table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], span: tuple[int, int], held: Pairs | None = None
+) -> Counts:
     """The counts of the times in `span`. Absent rows are zeros unless the table writes its zeros as a rule."""
     columns, size = count_columns(table), len(stations)
     directions = () if columns == ["trips"] else tuple(columns)
     first, last = (int(clock.ended(time)) for time in span)
-    shape = (-(-last // clock.slots), clock.slots, size * (len(directions) or size))
+    shape = (-(-last // clock.slots), clock.slots, len(held) if held else size * (len(directions) or size))
     if np.prod(shape, dtype=float) > MOST_CELLS:
         raise DataError(
             f"{shape[2]:,} series of {shape[0] * shape[1]:,} slots, from {stamp(span[0])} to {stamp(span[1])}, are "
@@ -77,9 +90,11 @@ def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], 
     values = np.full(shape, np.nan, np.float32)
     cells, has_rows = values.reshape(-1), np.zeros((shape[0], size if directions else 1), bool)
     blanks, zeros, rows = [], 0, 0
+    names = np.array(stations, object)[held.ends[1]].tolist() if held else stations
     for part in table.iter_slices(_ROWS_AT_ONCE):
         zeros += part.select((pl.max_horizontal(columns) == 0).sum()).item()
         position, series = _place(part, clock, stations)
+        series = held.index(*np.divmod(series, size)) if held else series
         served = (position >= 0) & (position < last)
         position, series = position[served], series[served]
         rows += len(position)
@@ -88,7 +103,7 @@ def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], 
             cell, count = position * shape[2] + series + index * size, part[column].cast(pl.Float32).to_numpy()[served]
             blank = np.isnan(count)
             blanks.append(cell[blank])
-            _put(cells, cell[~blank], count[~blank], clock, stations, shape[2])
+            _put(cells, cell[~blank], count[~blank], clock, names, shape[2])
     is_open = clock.is_open(0, shape[0])
     positions = np.arange(is_open.size).reshape(is_open.shape)
     within = is_open & (positions >= first) & (positions < last)
@@ -102,7 +117,7 @@ def tabulate(table: pl.DataFrame, clock: ServiceClock, stations: Sequence[str], 
     values[~is_open] = np.nan
     flat = values.reshape(-1, shape[2])
     flat[:first] = flat[last:] = np.nan
-    return Counts(clock, tuple(stations), directions, values, span[1])
+    return Counts(clock, tuple(stations), directions, values, span[1], held=held)
 
 
 def _place(part: pl.DataFrame, clock: ServiceClock, stations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -110,10 +125,14 @@ def _place(part: pl.DataFrame, clock: ServiceClock, stations: Sequence[str]) -> 
     slot = (moments(part["time"]) - clock.start_of(0)) // clock.width
     low = int(slot.min())
     position = clock.holding(clock.start_of(0) + np.arange(low, slot.max() + 1) * clock.width)[slot - low]
-    series = np.zeros(len(part), np.int64)
+    return position, _cells(part, stations)
+
+
+def _cells(part: pl.DataFrame, stations: Sequence[str]) -> np.ndarray:
+    cells = np.zeros(len(part), np.int64)
     for name in name_columns(part):
-        series = series * len(stations) + part[name].cast(pl.Enum(stations)).to_physical().to_numpy()
-    return position, series
+        cells = cells * len(stations) + part[name].cast(pl.Enum(stations)).to_physical().to_numpy()
+    return cells
 
 
 def _put(

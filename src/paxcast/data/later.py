@@ -58,7 +58,7 @@ def continued(kept: City, until: int, later: SlotDataset, test_from: When | None
     absent = {aliases.get(name, name) for name in schema.stations} - given
     for earlier, counts in zip((fitted, kept.past.flows), (city.past.counts, city.past.flows), strict=True):
         if joined and earlier and counts and counts.directions == earlier.directions:
-            _fill(counts, earlier.until(until), int(times[0]), absent)
+            _fill(counts, earlier.square().until(until), int(times[0]), absent)
     if joined and city.past.margins:
         city.past = replace(city.past, margins=city.past.counts.margins())
     if absent:

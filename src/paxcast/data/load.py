@@ -21,7 +21,14 @@ from paxcast.core.names import other_spellings
 from paxcast.core.network import Network
 from paxcast.core.past import Past
 from paxcast.core.spans import parse_duration, parse_hours, parse_time_of_day, spell
-from paxcast.core.tabulate import joined_by_alias, network_totals, passengers_by_station, station_names, tabulate
+from paxcast.core.tabulate import (
+    joined_by_alias,
+    network_totals,
+    pairs_with_trips,
+    passengers_by_station,
+    station_names,
+    tabulate,
+)
 from paxcast.data.context import ContextFiles, closed_spells, match_context, service_times, with_opening_day
 from paxcast.data.options import Options
 from paxcast.data.sources import Tables
@@ -109,7 +116,10 @@ def load_city(
         network = replace(network, stations=with_opening_day(network.stations, day, stamp(span[1] - 1).date(), counted))
 
     def counts_of(rows: pl.DataFrame) -> Counts:
-        counts = _with_closures(tabulate(rows, clock, files.stations, span), network, files)
+        # Routing, new stations and a saved model's counts all need the whole matrix.
+        square = like or network.links is not None or "opened" in network.stations or set(files.stations) - counted
+        held = None if square else pairs_with_trips(rows, files.stations)
+        counts = _with_closures(tabulate(rows, clock, files.stations, span, held), network, files)
         width = _wider(options, clock.width)
         return counts if width == clock.width else counts.widened(width)
 
@@ -219,12 +229,8 @@ def _clock_and_calendar(
 def _with_closures(counts: Counts, network: Network, files: ContextFiles) -> Counts:
     """Counts while a station is closed are test taps."""
     counts = replace(counts, closed=closed_spells(network, files.tables.get("closures"), counts.clock))
-    size = len(counts.stations)
-    grid = counts.flat.reshape(len(counts.flat), -1, size)
     for station, start, end in counts.closed.clip(0):
-        grid[start:end, :, station] = np.nan
-        if counts.pairs:
-            grid[start:end, station] = np.nan
+        counts.flat[start:end, counts.by_series(np.arange(len(counts.stations)) == station)] = np.nan
     return counts
 
 
@@ -284,6 +290,6 @@ def _ended(trips: pl.DataFrame, past: Past, aliases: dict[str, str]) -> np.ndarr
     )
     known = clock.floor(moments(trips["exit_time"])) + clock.width
     rows = np.stack(
-        [clock.holding(moments(trips["time"])), origin * len(network) + destination, known, trips["trips"]]
+        [clock.holding(moments(trips["time"])), past.counts.od.index(origin, destination), known, trips["trips"]]
     ).astype(np.int32)
     return rows[:, np.argsort(rows[0], kind="stable")]

@@ -112,6 +112,8 @@ class CalibratedModel:
         if self.complete is None:
             with_expected_days(expectations, steps, mean)
             log_sd = self.new_stations.blend(past, steps, mean, self.model.hands_over)
+        elif past.counts.held:
+            log_sd = np.zeros_like(mean)
         else:
             log_sd = blend_pairs(self.new_stations, past, steps, mean, self.complete, self.model.hands_over)
         mean = zeroed(mean).clip(0)

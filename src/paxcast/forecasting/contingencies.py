@@ -38,10 +38,12 @@ class Contingencies:
     def for_pairs(self, counts: Counts) -> Contingencies:
         """From those of the stations. A pair takes the factors of both its ends."""
         size = len(counts.stations)
-        likely, low, high = ((part[:, :size, None], part[:, None, -size:]) for part in vars(self).values())
+        likely, low, high = (
+            (counts.od.of_origin(part[:, :size]), counts.od.of_destination(part[:, -size:]))
+            for part in vars(self).values()
+        )
         highest = np.where(np.minimum(*high) < 1, np.minimum(*high), np.maximum(*high))
-        parts = (np.minimum(*likely), np.minimum(*low), highest)
-        return Contingencies(*(part.reshape(len(part), -1) for part in parts))
+        return Contingencies(np.minimum(*likely), np.minimum(*low), highest)
 
 
 def contingencies(expectations: Expectations, steps: Steps, mean: np.ndarray | None) -> Contingencies | None:

@@ -26,8 +26,8 @@ def adjustments(table: pl.DataFrame, past: Past, steps: Steps) -> np.ndarray:
     )
     if not past.counts.pairs:
         return np.tile(factors.T, len(past.counts.directions))
-    origin, destination = factors.T[:, :, None], factors.T[:, None, :]
-    return np.where(origin == destination, origin, origin * destination).reshape(len(steps), -1)
+    origin, destination = past.counts.od.of_origin(factors.T), past.counts.od.of_destination(factors.T)
+    return np.where(origin == destination, origin, origin * destination)
 
 
 def loads_ahead(

@@ -53,7 +53,7 @@ class Totals:
 
     def __init__(self, seen: Past, counted: Past, steps: Steps, request: Request) -> None:
         """`counted` has the counts as they were, with the effects of any drivers."""
-        self.pairs, self.steps, self.request = seen.counts.pairs, steps, request
+        self.pairs, self.steps, self.request = seen.counts.od if seen.counts.pairs else None, steps, request
         if self.pairs:
             seen, counted = (
                 Past(past.by_margin().counts.side(0), past.context, past.counts.end) for past in (seen, counted)
@@ -88,7 +88,7 @@ class Totals:
         low, high = (prediction.if_open * doubts.low, prediction.if_open * doubts.high) if doubts else (mean, mean)
         parts = [mean, low, high, high * prediction.log_sd]
         if self.pairs:
-            parts = [part.reshape(len(days), len(self.counts.stations), -1).sum(2) for part in parts]
+            parts = [self.pairs.leaving(part) for part in parts]
         parts[3] = np.hypot(parts[3], parts[2] * self.occasion_log_sd)
         sums, tables = self._daily_sums(parts[0]), []
         for period in ("day", "week", *MONTHS) if days[-1] - days[0] >= 6 else ("day", "month"):

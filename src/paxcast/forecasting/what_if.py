@@ -81,7 +81,7 @@ class WhatIf:
         """By position and series: the factor on the counts, and its error in logs. A pair has its ends' mean."""
         start = counts.clock.time(positions)
         effect, error = (
-            ((part[:, :, None] + part[:, None]) / 2).reshape(len(start), -1)
+            (counts.od.of_origin(part) + counts.od.of_destination(part)) / 2
             if counts.pairs
             else np.tile(part, len(counts.directions))
             for part in self._logs(start, start + counts.clock.width, scenario, len(counts.stations))

@@ -97,7 +97,7 @@ class Sources:
             raise OptionError("The service works in the data's own slots. Leave out --every, or ingest with it.")
         # A history that runs to closing time is whole, the last hour's OD included.
         morning = clock.start_of(int(clock.ended(now.cutoff)) // clock.slots)
-        history = replace(city.past, context=now.context, cutoff=max(now.cutoff, morning))
+        history = replace(city.past.square(), context=now.context, cutoff=max(now.cutoff, morning))
 
         max_steps, horizon = 7 if clock.daily else max(1, 120 // clock.width), self.choices.horizon
         max_steps = min(max_steps, saved.fitted.max_steps) if saved else max_steps

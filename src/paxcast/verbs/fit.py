@@ -42,7 +42,8 @@ def fit(
         check_model_path(Path(out).expanduser(), dataset.files + paths_in(settings))
     if isinstance(dataset, SlotDataset):
         city, trainer = dataset.city(), Trainer(tune, settings, cluster)
-        past = as_of_now(city)
+        # Later data may have any pair, so a model that is kept learns on them all.
+        past = as_of_now(city).square()
         max_steps = steps_ahead(past, Request(horizon=horizon), dataset.options)[1]
         spec = trainer.prepared(spec, past, max_steps)
         fitted = spec.fit(past, max_steps)

@@ -98,7 +98,7 @@ class Forecaster:
             return cls(spec, dataset, fit or fit_years(spec, dataset), notes=notes, path=path, remarks=notes)
         city = replace(dataset.city(), schema=stored.schema)
         if fit is None:
-            past = as_of_now(city).until(stored.until)
+            past = as_of_now(city).square().until(stored.until)
             known = settings_of(ModelSpec(spec.name).model(past))
             if gone := sorted(spec.settings.keys() - known.keys()):
                 notes.append(f"{spec.name} no longer has the settings {some_of(gone, 8)}, so they are not used.")

@@ -79,7 +79,7 @@ class ODLightGBM(Model):
     def _features(self, past: Past, steps: Steps) -> dict[str, Any]:
         assert past.flows is not None
         clock, size = past.clock, len(past.counts.stations)
-        origin, destination = np.divmod(np.arange(size * size), size)
+        origin, destination = past.counts.od.ends
         days = clock.first_day + steps.day
         if len(past.flows.directions) == 2:
             exits = past.flows.at(steps.known - 1)[:, size:]

@@ -15,23 +15,30 @@ from paxcast.models.od.settings import SETTINGS
 
 
 class DestinationShares:
-    """Everything that OD forecasts made on one day have in common. Arrays are by slot, origin and destination."""
+    """Everything that OD forecasts made on one day have in common. Arrays are by slot and pair."""
 
     def __init__(self, past: Past, margins: Expectations, profile: Profile) -> None:
         self.past, self.margins, self.profile = past, margins, profile
-        self.clock, self.size = past.clock, len(past.counts.stations)
+        self.clock, self.size, self.od = past.clock, len(past.counts.stations), past.counts.od
         self._usual: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._attraction: dict[int, tuple[int, np.ndarray]] = {}
 
     def shares(self, positions: np.ndarray) -> np.ndarray:
         """Of each origin's trips. They add up to 1, or to 0 for an origin that has never had one."""
         days, slots = np.divmod(positions, self.clock.slots)
-        shares = np.empty((len(positions), self.size, self.size), np.float32)
+        shares = np.empty((len(positions), len(self.od)), np.float32)
         for day in np.unique(days).tolist():
             weekday, attraction = self.attraction(day)
-            shares[days == day] = self.usual(weekday)[0][slots[days == day]] * attraction[slots[days == day], None]
-        shares *= ~self.past.counts.closed_stations(positions)[:, None]
-        return normalised(shares)
+            shares[days == day] = self.usual(weekday)[0][slots[days == day]] * self.od.of_destination(
+                attraction[slots[days == day]]
+            )
+        shares *= self.od.of_destination(~self.past.counts.closed_stations(positions))
+        return self.normalised(shares)
+
+    def normalised(self, trips: np.ndarray) -> np.ndarray:
+        """Each origin's trips, in place, as shares."""
+        trips *= self.od.of_origin(divide(np.ones(1, np.float32), self.od.leaving(trips), 0))
+        return trips
 
     def attraction(self, day: int) -> tuple[int, np.ndarray]:
         """The weekday whose matrix a day follows, and each destination's attraction over that matrix's.
@@ -44,7 +51,7 @@ class DestinationShares:
                 np.nansum(expected.calendar) < SETTINGS.quiet_holiday * np.nansum(expected.usual)
             )
             weekday = self.profile.rest_weekday if resting else self.profile.weekday(day)
-            drawn = (zeroed(expected.total[:, self.size :]) + 1) / (self.usual(weekday)[0].sum(1) + 1)
+            drawn = (zeroed(expected.total[:, self.size :]) + 1) / (self.od.arriving(self.usual(weekday)[0]) + 1)
             self._attraction[day] = weekday, drawn.astype(np.float32)
         return self._attraction[day]
 
@@ -55,15 +62,15 @@ class DestinationShares:
             weights = np.sqrt(self.profile.weights(weekday))
             if not weights.any():
                 weights = (0.9**self.profile.age).astype(np.float32)
-            own = _mean_of_days(self.past.counts.values, self.profile.days, weights).reshape(-1, self.size, self.size)
+            own, od = _mean_of_days(self.past.counts.values, self.profile.days, weights), self.od
             apart = (self.clock.offsets[:, None] - self.clock.offsets) / SETTINGS.smoothing_minutes
             kernel = (np.exp(-np.square(apart) / 2) + SETTINGS.day_floor).astype(np.float32)
-            smooth = (kernel @ own.reshape(len(own), -1)).reshape(own.shape)
-            overall = divide(smooth.sum(1), smooth.sum((1, 2))[:, None], 0)
-            smooth += SETTINGS.destination_floor * overall[:, None] * smooth.any((0, 2))[:, None]
-            leaving, arriving = own.sum(2) + 0.01, own.sum(1) + 0.5
-            smooth *= divide(leaving, smooth.sum(2), 0)[..., None]
-            smooth *= (arriving / (smooth.sum(1) + 0.5))[:, None]
+            smooth = kernel @ own
+            overall = divide(od.arriving(smooth), smooth.sum(1, keepdims=True), 0)
+            smooth += SETTINGS.destination_floor * od.of_destination(overall) * od.of_origin(od.leaving(smooth.sum(0)) > 0)
+            leaving, arriving = od.leaving(own) + 0.01, od.arriving(own) + 0.5
+            smooth *= od.of_origin(divide(leaving, od.leaving(smooth), 0))
+            smooth *= od.of_destination(arriving / (od.arriving(smooth) + 0.5))
             self._usual[weekday] = smooth + (own - smooth) * (smooth / (smooth + SETTINGS.own_trips)), own
         return self._usual[weekday]
 
@@ -74,8 +81,8 @@ class DestinationShares:
         seen, shares = self.past.counts.at(positions), self.shares(positions)
         known = ~np.isnan(seen)
         seen = np.where(known, seen, np.float32(0))
-        due = shares * seen.reshape(shares.shape).sum(2, keepdims=True)
-        return seen, due.reshape(seen.shape) * known, shares
+        due = shares * self.od.of_origin(self.od.leaving(seen))
+        return seen, due * known, shares
 
     @cached_property
     def _last_days(self) -> dict[str, np.ndarray]:
@@ -84,14 +91,16 @@ class DestinationShares:
         like = np.flatnonzero(profile.weights(weekday))
         days = profile.days[like[np.argsort(profile.age[like], kind="stable")[:3]]]
         totals = np.array([zeroed(self.past.counts.values[day]).sum(0) for day in days], np.float32)
-        totals = totals.reshape(-1, self.size, self.size)
-        shares = normalised(self.usual(weekday)[1].sum(0))
+        totals = totals.reshape(-1, len(self.od))
+        shares = self.normalised(self.usual(weekday)[1].sum(0))
         sums = {"pair, last like day": totals[:1].sum(0), "pair, last three like days": totals.sum(0)}
-        return {name: log_ratio(seen, shares * seen.sum(1, keepdims=True), 20).ravel() for name, seen in sums.items()}
+        return {
+            name: log_ratio(seen, shares * self.od.of_origin(self.od.leaving(seen)), 20) for name, seen in sums.items()
+        }
 
     def features(self, steps: Steps, expected: np.ndarray, row: np.ndarray, pair: np.ndarray) -> dict[str, np.ndarray]:
         """For the cells at each `row` of the steps and `pair`. `expected` is their usual number of trips."""
-        origin, destination = np.divmod(pair, self.size)
+        origin, destination = (end[pair] for end in self.od.ends)
         features = {
             "expected trips": np.log(expected + 0.01),
             "time of day": self.clock.minute_of_day[steps.slot][row],
@@ -112,13 +121,17 @@ class DestinationShares:
             decay = np.where(age >= 0, 0.5 ** (age.clip(0) / half_life), 0).astype(np.float32)
             ours, theirs = decay @ seen, decay @ due
             features[f"pair, {name}"] = log_ratio(ours[at, pair], theirs[at, pair], 3 * SETTINGS.prior_count)
-            arriving = log_ratio(*(part.reshape(len(cutoffs), self.size, self.size).sum(1) for part in (ours, theirs)))
+            arriving = log_ratio(self.od.arriving(ours), self.od.arriving(theirs))
             features[f"destination, {name}"] = arriving[at, destination]
         # Whoever came in the morning goes back in the evening.
-        back = destination * self.size + origin
-        usual = self.usual(self.attraction(self.profile.today)[0])[0].reshape(seen.shape)
-        features["the way back, today"] = log_ratio(ours[at, back], (decay @ usual)[at, back], 5 * SETTINGS.prior_count)
-        features["the way back, in trips"] = (ours[at, back] - theirs[at, back]) / (usual.sum(0)[pair] + 20)
+        back = self.od.index(destination, origin)
+        usual = self.usual(self.attraction(self.profile.today)[0])[0]
+        features["the way back, today"] = (back >= 0) * log_ratio(
+            ours[at, back], (decay @ usual)[at, back], 5 * SETTINGS.prior_count
+        )
+        features["the way back, in trips"] = (
+            (back >= 0) * (ours[at, back] - theirs[at, back]) / (usual.sum(0)[pair] + 20)
+        )
         features |= self._entries(cutoffs, at, origin, destination)
         if self.past.ended is not None and self.past.delay:
             features["pair, trips just ended"] = self._just_ended(cutoffs)[at, pair]
@@ -132,7 +145,7 @@ class DestinationShares:
             cells = np.flatnonzero((steps.day == day)[row])
             weekday = self.attraction(day)[0]
             slot, own_pair = steps.slot[row[cells]], pair[cells]
-            blend, own = (part.reshape(self.clock.slots, -1) for part in self.usual(weekday))
+            blend, own = self.usual(weekday)
             before, after = np.maximum(slot - 1, 0), np.minimum(slot + 1, self.clock.slots - 1)
             usual = blend[slot, own_pair]
             estimates[0, cells] = log_ratio(own[slot, own_pair], usual, SETTINGS.prior_count)
@@ -164,22 +177,18 @@ class DestinationShares:
         past, first = self.past, self.profile.today * self.clock.slots
         assert past.flows is not None
         rides = past.context.network.ride_minutes
-        rides = filled(np.full((self.size, self.size), np.nan) if rides is None else rides, SETTINGS.ride_minutes)
-        ratios = np.zeros((len(cutoffs), self.size**2), np.float32)
+        rides = filled(np.full(len(self.od), np.nan) if rides is None else rides[self.od.ends], SETTINGS.ride_minutes)
+        ratios = np.zeros((len(cutoffs), len(self.od)), np.float32)
         for ratio, cutoff in zip(ratios, cutoffs.tolist(), strict=True):
             start = int(self.clock.ended(cutoff - past.delay))
             late = np.arange(start, min(int(self.clock.ended(cutoff)), first + self.clock.slots))
-            spare = (cutoff - self.clock.time(late))[:, None, None] - rides
+            spare = (cutoff - self.clock.time(late))[:, None] - rides
             arrived = spare.clip(0, self.clock.width) / self.clock.width
-            due = self._today[2][late - first] * zeroed(past.flows.at(late))[:, : self.size, None] * arrived
-            ratio[:] = log_ratio(past.arrived(start, cutoff), due.sum(0).ravel(), 2 * SETTINGS.prior_count)
+            due = (
+                self._today[2][late - first] * self.od.of_origin(zeroed(past.flows.at(late))[:, : self.size]) * arrived
+            )
+            ratio[:] = log_ratio(past.arrived(start, cutoff), due.sum(0), 2 * SETTINGS.prior_count)
         return ratios
-
-
-def normalised(trips: np.ndarray) -> np.ndarray:
-    """Each origin's row, in place, as shares."""
-    trips *= divide(np.ones(1, np.float32), trips.sum(-1, keepdims=True), 0)
-    return trips
 
 
 def _mean_of_days(values: np.ndarray, days: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from paxcast.models.base import Model
 from paxcast.models.expected_day.expected import Expectations
 from paxcast.models.expected_day.profile import Profile
 from paxcast.models.learned.model import Default
-from paxcast.models.od.matrix import DestinationShares, normalised
+from paxcast.models.od.matrix import DestinationShares
 from paxcast.models.od.settings import SETTINGS
 from paxcast.models.trees import Boosting, Trees, as_matrix, grow, stacked
 
@@ -46,36 +46,36 @@ class Shares(Model):
         return guesses
 
     def predict(self, past: Past, steps: Steps) -> np.ndarray:
-        size = len(past.counts.stations)
+        size, od = len(past.counts.stations), past.counts.od
         leaving = zeroed(self.entries.predict(past.by_station(), steps)[:, :size]) * self.complete
-        trips = np.empty((len(steps), size, size), np.float32)
+        trips = np.empty((len(steps), len(od)), np.float32)
         for view, rows in self._views(past, steps):
             shares = view.shares(steps.target[rows])
             if self.trees is not None:
-                expected = (shares * _usual_entries(view, steps[rows])[..., None]).reshape(len(rows), -1)
+                expected = shares * od.of_origin(_usual_entries(view, steps[rows]))
                 row, pair = np.nonzero(expected >= SETTINGS.least_corrected)
                 features = view.features(steps[rows], expected[row, pair], row, pair)
                 matrix = as_matrix(features, self.trees.names, np.ones(len(row), bool))
-                shares.reshape(expected.shape)[row, pair] *= np.exp(self.trees.predict(matrix))
-            trips[rows] = normalised(shares) * leaving[rows, :, None]
-        return trips.reshape(len(steps), -1)
+                shares[row, pair] *= np.exp(self.trees.predict(matrix))
+            trips[rows] = view.normalised(shares) * od.of_origin(leaving[rows])
+        return trips
 
     def reasons(self, past: Past, steps: Steps) -> dict[str, np.ndarray]:
         """Each origin's reasons, shared out as usual. What a destination's own context draws is added to them."""
-        size = len(past.counts.stations)
+        size, od = len(past.counts.stations), past.counts.od
         at_origins = self.entries.reasons(past.by_station(), steps)
         at_both = Expectations(past.by_margin(), self.entries.responses).reasons(steps)
         leaving = {name: zeroed(part[:, :size]) * self.complete for name, part in at_origins.items()}
         arriving = {name: zeroed(part[:, size:]) for name, part in at_both.items()}
-        shares = np.empty((len(steps), size, size), np.float32)
+        shares = np.empty((len(steps), len(od)), np.float32)
         for view, rows in self._views(past, steps):
             shares[rows] = view.shares(steps.target[rows])
-        reasons = {name: shares * part[..., None] for name, part in leaving.items() if name == "usual" or part.any()}
+        reasons = {name: shares * od.of_origin(part) for name, part in leaving.items() if name == "usual" or part.any()}
         for name in ("events", "closures"):
             if arriving[name].any():
-                drawn = reasons["usual"] * divide(arriving[name], sum(arriving.values()), 0)[:, None]  # type: ignore[arg-type]
+                drawn = reasons["usual"] * od.of_destination(divide(arriving[name], sum(arriving.values()), 0))  # type: ignore[arg-type]
                 reasons[name], reasons["usual"] = reasons.get(name, 0) + drawn, reasons["usual"] - drawn
-        return {name: part.reshape(len(steps), -1) for name, part in reasons.items()}
+        return reasons
 
     def details(self) -> dict[str, pl.DataFrame]:
         tables = list(self.entries.details().values())
@@ -115,8 +115,8 @@ class Shares(Model):
         for today, rows in tracked(steps.by_today(past.delay), "Reading the past"):
             view, own = DestinationShares(past, margins, Profile(margins.history, today)), steps[rows]
             shares, actual = view.shares(own.target), past.counts.at(own.target)
-            due = (shares * zeroed(actual).reshape(shares.shape).sum(2, keepdims=True)).reshape(actual.shape)
-            expected = (shares * _usual_entries(view, own)[..., None]).reshape(actual.shape)
+            due = shares * view.od.of_origin(view.od.leaving(zeroed(actual)))
+            expected = shares * view.od.of_origin(_usual_entries(view, own))
             size_of = np.where((expected >= SETTINGS.least_corrected) & (due > 0) & ~np.isnan(actual), expected, 0)
             chance = np.minimum(1, SETTINGS.training_rows * len(own) / len(steps) * size_of / max(size_of.sum(), 1))
             row, pair = np.nonzero(random.random(chance.shape, np.float32) < chance)

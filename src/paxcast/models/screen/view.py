@@ -70,11 +70,12 @@ def screened(past: Past) -> Past:
     pairs = past.counts
     if margins.values is not past.margins.values:
         size = len(pairs.stations)
-        day, slot, end = np.nonzero(np.isnan(margins.values) & ~np.isnan(past.margins.values))
-        matrix, origin = pairs.values.reshape(*pairs.values.shape[:2], size, size).copy(), end < size
-        matrix[day[origin], slot[origin], end[origin]] = np.nan
-        matrix[day[~origin], slot[~origin], :, end[~origin] - size] = np.nan
-        pairs = replace(pairs, values=matrix.reshape(pairs.values.shape))
+        aside, values = np.isnan(margins.values) & ~np.isnan(past.margins.values), pairs.values.copy()
+        for day in np.flatnonzero(aside.any((1, 2))):
+            values[day, pairs.od.of_origin(aside[day, :, :size]) | pairs.od.of_destination(aside[day, :, size:])] = (
+                np.nan
+            )
+        pairs = replace(pairs, values=values)
     return replace(past, counts=pairs, margins=margins, flows=_screened(past.flows, past))
 
 
