@@ -59,6 +59,9 @@ def test_a_folder_is_not_mixed_with_other_settings_or_written_over_unasked(days,
         paxcast.ingest(days[1], tmp_path, every="1h")
     with pytest.raises(OptionError, match="one of the files to read"):
         paxcast.ingest(days[1], tmp_path, rejects=days[1])
+    (listed := tmp_path / "stations.csv").write_text("station\nA\n")
+    with pytest.raises(OptionError, match="the list of stations"):
+        paxcast.ingest(days[1], tmp_path, stations=listed, rejects=listed)
     with writing(tmp_path), pytest.raises(OptionError, match="Another run"):
         paxcast.ingest(days[1], tmp_path)
 

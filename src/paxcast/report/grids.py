@@ -24,7 +24,7 @@ def series_of(rows: pl.DataFrame, past: Past) -> np.ndarray:
     """Each row's place among the series of the counts."""
     network = past.context.network
     if "origin" in rows.columns:
-        return network.index(rows["origin"]) * len(network) + network.index(rows["destination"])
+        return past.counts.od.index(network.index(rows["origin"]), network.index(rows["destination"]))
     side = (rows["direction"] != past.counts.directions[0]).to_numpy()
     return side * len(network) + network.index(rows["station"])
 
@@ -128,7 +128,7 @@ class Ahead:
         grids = {}
         for name in (name for name in columns if name in rows.columns):
             grid = lay_out(rows, past, times, [name])[name]
-            grids[name] = _at_both_ends(grid.reshape(-1, size, size)) if past.counts.pairs else grid
+            grids[name] = _at_both_ends(grid, past) if past.counts.pairs else grid
         means = grids["mean"].reshape(-1, size)
         volumes = np.where(np.isnan(means).all(0), np.nan, np.nansum(means, 0))
         stations = Stations.of(past, directions, volumes)
@@ -140,8 +140,9 @@ class Ahead:
         return self.past.clock.day_of(self.times)
 
 
-def _at_both_ends(matrices: np.ndarray) -> np.ndarray:
+def _at_both_ends(trips: np.ndarray, past: Past) -> np.ndarray:
     """With --only, just the chosen stations have all their pairs, so just they have sums."""
-    pairs = (~np.isnan(matrices)).any(0).sum(1)
-    whole = np.tile(pairs == pairs.max(), 2)
-    return np.where(whole, np.hstack([np.nansum(matrices, 2), np.nansum(matrices, 1)]), np.nan)
+    od, known = past.counts.od, ~np.isnan(trips)
+    lacking = od.leaving(~known.any(0)) + od.arriving(~known.any(0))
+    whole, trips = np.tile(lacking == lacking.min(), 2), np.where(known, trips, 0)
+    return np.where(whole, np.hstack([od.leaving(trips), od.arriving(trips)]), np.nan)

@@ -30,6 +30,7 @@ def write_report(result: Result, path: str | Path, title: str | None = None, sim
 
 
 def page_of(result: Result, title: str | None = None, simulated: bool = False) -> Page:
+    result = replace(result, past=result.past.square()) if result.past and result.past.counts.held else result
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
     make = period_page if result.history else make

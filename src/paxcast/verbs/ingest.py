@@ -68,6 +68,8 @@ def ingest(
         given["by_ticket"] = True
     if rejects is not None and Path(rejects).suffix.lower() not in (".csv", ".parquet"):
         raise OptionError(f"--rejects {rejects} must end in .csv or .parquet.")
+    if rejects is not None and isinstance(stations, str | os.PathLike) and _same_file(rejects, stations):
+        raise OptionError(f"--rejects {rejects} is the list of stations. Choose another name.")
     rules = open_ingested(out).manifest.rules if is_ingested(out) and not replace else Rules()
     listing = None if rejects is None else Path(rejects).expanduser()
     names = [replaces] if isinstance(replaces, str | os.PathLike) else replaces
@@ -78,6 +80,10 @@ def ingest(
     return ingest_records(
         records, out, rules, reading, corrections=corrections, rejects=listing, cluster=cluster, replace=replace
     )
+
+
+def _same_file(one: PathLike, other: PathLike) -> bool:
+    return Path(one).expanduser().resolve() == Path(other).expanduser().resolve()
 
 
 def _days(remove: str | date | Iterable[str | date]) -> frozenset[int]:

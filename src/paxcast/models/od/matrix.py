@@ -67,7 +67,9 @@ class DestinationShares:
             kernel = (np.exp(-np.square(apart) / 2) + SETTINGS.day_floor).astype(np.float32)
             smooth = kernel @ own
             overall = divide(od.arriving(smooth), smooth.sum(1, keepdims=True), 0)
-            smooth += SETTINGS.destination_floor * od.of_destination(overall) * od.of_origin(od.leaving(smooth.sum(0)) > 0)
+            smooth += (
+                SETTINGS.destination_floor * od.of_destination(overall) * od.of_origin(od.leaving(smooth.sum(0)) > 0)
+            )
             leaving, arriving = od.leaving(own) + 0.01, od.arriving(own) + 0.5
             smooth *= od.of_origin(divide(leaving, od.leaving(smooth), 0))
             smooth *= od.of_destination(arriving / (od.arriving(smooth) + 0.5))
