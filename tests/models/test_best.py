@@ -16,7 +16,7 @@ def test_the_blend_keeps_up_with_the_default_near_and_far():
     errors = dict(result.scores["overall"].select("model", "mae").rows())
     assert errors["best"] < 1.02 * errors["default"] and errors["best"] != errors["default"]
     weights = result.details["blend"].drop("model", "reach").to_numpy()
-    assert weights.shape == (2, 3) and weights.sum(1) == pytest.approx(1)
+    assert weights.shape == (2, 2) and weights.sum(1) == pytest.approx(1)
 
 
 def test_fitting_learns_a_habit_that_no_other_city_has():
@@ -26,7 +26,9 @@ def test_fitting_learns_a_habit_that_no_other_city_has():
     swing = np.random.default_rng(0).normal(0, 0.15, day.max() + 1)[day] * (-1.0) ** flows["time"].dt.hour().to_numpy()
     flows = toy.scaled(flows, pl.lit(True), pl.lit(pl.Series(1 + swing)))
     plain, fitted = (
-        paxcast.backtest(flows, 1, settings={"default": {"updates": updates}}).scores["overall"]["mae"][0]
+        paxcast.backtest(flows, 1, settings={"default": {"updates": updates, "step_size": 0.001}}).scores["overall"][
+            "mae"
+        ][0]
         for updates in (0, 60)
     )
     assert fitted < 0.8 * plain

@@ -44,7 +44,7 @@ RANGES = {
     "units": Range(int, 2, 2048, (16, 96)),
     "weight_decay": Range(float, 0, 10, (0.001, 0.5)),
     "updates": Range(int, 0, 10**6, (50, 1000)),
-    "step_size": Range(float, 1e-6, 0.1, (2e-4, 3e-3)),
+    "step_size": Range(float, 1e-6, 0.1, (1e-4, 2e-3)),
     "rehearsals": Range(int, 1, 10_000),
     "seed": Range(int, 0, 2**31),
 }
