@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--stations", metavar="FILE", help="A list of stations; any other is unknown.")
 @click.option("--exclude-ticket", multiple=True, metavar="TYPE", help="Leave out a ticket type, like staff. Repeats.")
 @click.option("--by-ticket", is_flag=True, help="Also write flows_by_ticket.parquet.")
+@click.option("--infer-exits", is_flag=True, help="For entry-only cards: infer OD from where each next enters.")
 @click.option("--keep-cards", metavar="DAYS", help="How long late files can be matched by card.  [default: 7d]")
 @click.option("--replaces", multiple=True, metavar="FILE", help="Take out this earlier file's records. Repeats.")
 @click.option("--remove", multiple=True, metavar="DAY[..DAY]", help="Take out a day; with FILES, redo it. Repeats.")
@@ -65,6 +66,7 @@ def _readable(summary: dict[str, Any], out: str) -> str:
     from pathlib import Path
 
     from paxcast.records import REASONS
+    from paxcast.records.chaining import WAYS
 
     lines = [*summary["notes"], ""]
     if summary["read_now"] != summary["read"] or summary["already_there"]:
@@ -74,6 +76,13 @@ def _readable(summary: dict[str, Any], out: str) -> str:
     rows = {"kept": summary["kept"], **{REASONS[reason]: count for reason, count in summary["dropped"].items()}}
     width = len(f"{summary['read']:,}")
     lines += [f"  {count:>{width},}  {count / summary['read']:6.1%}  {what}" for what, count in rows.items()]
+    if inferred := summary.get("inferred"):
+        lines.append("Of the rides:")
+        lines += [
+            f"  {count:>{width},}  {count / summary['kept']:6.1%}  {WAYS[way]}"
+            for way, count in inferred.items()
+            if count
+        ]
     if summary["dropped"].keys() & {"no_exit", "no_entry", "ride_too_short", "ride_too_long"}:
         lines.append("Unmatched taps and odd rides are left out of the OD, but still count in the flows.")
     lines += ["", f"Wrote {', '.join(Path(name).name for name in summary['files'])}. Next: paxcast forecast {out}"]

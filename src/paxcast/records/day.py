@@ -14,6 +14,7 @@ import numpy as np
 
 from paxcast.core.errors import DataError
 from paxcast.core.spans import spell
+from paxcast.records.chaining import with_inferred_exits
 from paxcast.records.cleaning import judge
 from paxcast.records.duplicates import duplicates, told_apart
 from paxcast.records.exports import Held, admit, given_exports, names_of, without_earlier_versions
@@ -95,7 +96,7 @@ def _recounted(job: Job, number: int, held: list[Held], before: Day) -> Counted:
     records, is_open = pair(records, job.rules.longest_ride, duplicate)
     _check_keys(job, number, held, records, files, is_open)
     sides, at_night = {MORNING: Side(), EVENING: Side()}, None
-    if is_open.any():
+    if is_open.any() and not job.rules.infer_exits:
         ride, since_midnight = job.rules.longest_ride.total_seconds(), records.stamp - np.uint32(number * DAY_SECONDS)
         chosen = {
             MORNING: is_open & (records.entry_time == 0) & (since_midnight < ride),
@@ -104,7 +105,10 @@ def _recounted(job: Job, number: int, held: list[Held], before: Day) -> Counted:
         for side, taps in chosen.items():
             sides[side] = Side.of(job, records[taps], [exports[at].key for at in np.unique(files[taps])])
         at_night = chosen[MORNING] | chosen[EVENING]
-    part, rejects = job.counted(judge(records, job.rules, duplicate, at_night), number)
+    judged = judge(records, job.rules, duplicate, at_night)
+    judged, inferred = with_inferred_exits(judged) if job.rules.infer_exits else (judged, None)
+    part, rejects = job.counted(judged, number)
+    part = replace(part, inferred=inferred)
     return Counted(Day(exports, part, job.stations, sorted(shared), sorted(doubtful), before.former), sides, rejects)
 
 

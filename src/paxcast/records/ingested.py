@@ -39,6 +39,10 @@ class Ingested:
         return self.manifest.exits_recorded
 
     @property
+    def infers_od(self) -> bool:
+        return self.manifest.rules.infer_exits
+
+    @property
     def cleaning(self) -> dict[str, Any]:
         """The content of cleaning.json."""
         return ledger_of(self.manifest)
@@ -59,8 +63,10 @@ class Ingested:
 
     def od(self) -> pl.LazyFrame:
         """Origin, destination, time of entry and trips, without zeros."""
-        if not self.has_od:
-            raise DataError("These records have no exits, so there is no OD. Forecast stations instead.")
+        if not (self.has_od or self.infers_od):
+            raise DataError(
+                "These records have no exits, so there is no OD. Add --links, or ingest with --infer-exits."
+            )
         return self._output("od.parquet")
 
     def ended(self) -> pl.LazyFrame:

@@ -22,6 +22,8 @@ class Part:
     ledger: dict[str, int]
     first: int | None
     last: int | None
+    inferred: dict[str, int] | None = None
+    """With --infer-exits: how many rides got their destination in each way."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ _KEYS: dict[type, tuple[str, ...]] = {
     ReadLike: ("dates", "column", "entry_code", "exit_code"),
     Rules: (
         *("every", "shortest_ride", "longest_ride", "service_hours", "stations", "exclude_ticket", "by_ticket"),
-        *("timezone", "keep_cards", "keep_strays"),
+        *("timezone", "keep_cards", "keep_strays", "infer_exits"),
     ),
     Day: ("exports", "part", "stations", "shared_cards", "doubtful_cards", "format_1"),
     Export: (
@@ -165,7 +167,7 @@ _KEYS: dict[type, tuple[str, ...]] = {
     ),
     FormerDay: ("parts", "seen", "key_check", "first", "last"),
     Night: ("file", "part", "evening_key_checks", "morning_key_checks"),
-    Part: ("tables", "ledger", "first", "last"),
+    Part: ("tables", "ledger", "first", "last", "inferred"),
 }
 
 
@@ -193,7 +195,7 @@ def restored(saved: dict[str, Any]) -> Manifest:
 
 
 def _built(kind: type, saved: dict[str, Any] | None, **nested: Any) -> Any:
-    return saved and kind(*((saved | nested)[key] for key in _KEYS[kind]))
+    return saved and kind(*(({"inferred": None} | saved | nested)[key] for key in _KEYS[kind]))
 
 
 def _day(saved: dict[str, Any]) -> Day:
@@ -226,7 +228,14 @@ def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     }
     added: dict[str, Any] = {"nights": {}, "strays": {}, "spellings": {}, "format_1_cards": None}
     added["read_like"] = {"dates": None, "column": {}, "entry_code": None, "exit_code": None}
-    return saved | added | {"rules": saved["rules"] | {"keep_cards": 7 * 86_400, "keep_strays": False}, "days": days}
+    return (
+        saved
+        | added
+        | {
+            "rules": saved["rules"] | {"keep_cards": 7 * 86_400, "keep_strays": False, "infer_exits": False},
+            "days": days,
+        }
+    )
 
 
 MIGRATIONS = [_from_format_1]

@@ -17,6 +17,7 @@ from polars.io.plugins import register_io_source
 from paxcast.core.atomic import replacing
 from paxcast.core.names import other_spellings
 from paxcast.core.zones import to_utc
+from paxcast.records.chaining import WAYS
 from paxcast.records.cleaning import REASONS, VERDICTS
 from paxcast.records.manifest import Manifest, Part
 from paxcast.records.records import DAY_SECONDS, wall_clock
@@ -65,7 +66,7 @@ def publish(manifest: Manifest, parts: Path, staged: Path) -> None:
     outputs = [("flows.parquet", partial(flows, False), "flows", ["station", *sides])]
     if manifest.rules.by_ticket:
         outputs += [("flows_by_ticket.parquet", partial(flows, True), "flows", ["station", "ticket_type", *sides])]
-    if manifest.exits_recorded:
+    if manifest.exits_recorded or manifest.rules.infer_exits:
         outputs += [("od.parquet", partial(od), "od", ["origin", "destination", "time", "trips"])]
     with ThreadPoolExecutor() as pool:
         for written in [pool.submit(_sink, staged / name, *rest) for name, *rest in outputs]:  # type: ignore[arg-type]
@@ -134,10 +135,12 @@ def ledger_of(manifest: Manifest) -> dict[str, Any]:
             records[reason if reason in _NEVER_PASSAGES else "stray_date"] += count
     if not manifest.exits_recorded:
         records["kept"] += records.pop("no_exit", 0)
+    inferred = {way: sum(part.inferred[way] for part in parts if part.inferred) for way in WAYS}
     return {
         "read": records.total(),
         "kept": records["kept"],
         "dropped": {reason: records[reason] for reason in REASONS if records[reason]},
+        **({"inferred": inferred} if manifest.rules.infer_exits else {}),
         "first_record": min((wall_clock(part.first).isoformat() for part in parts if part.first), default=None),
         "last_record": max((wall_clock(part.last).isoformat() for part in parts if part.last), default=None),
     }

@@ -25,6 +25,7 @@ class Rules:
     timezone: str | None = None
     keep_cards: timedelta = timedelta(days=7)
     keep_strays: bool = False
+    infer_exits: bool = False
 
     def __post_init__(self) -> None:
         if not self.every or DAY % self.every or self.every % timedelta(minutes=1):

@@ -135,6 +135,10 @@ def _split(
         )
         set_aside += split.set_aside
         manifest.exits_recorded |= split.has_exits
+    if manifest.rules.infer_exits and manifest.exits_recorded:
+        raise OptionError(
+            "--infer-exits is for cards that are tapped only on entry, and these have exits. Leave it out."
+        )
     if set_aside:
         kinds = some_of([f"{word[:40]} ({count:,})" for word, count in set_aside.most_common()], 6)
         notes.append(f"Set aside: {kinds}. If any is an entry or exit, give it as --entry-code or --exit-code.")
@@ -177,8 +181,14 @@ def _review(manifest: Manifest) -> list[str]:
         why = ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in dropped.most_common()) or "no rows"
         raise DataError(f"No record is a passage through a gate ({why}). Check the flags, and the file's columns.")
     notes = []
-    if not manifest.exits_recorded:
-        notes.append("No exits are recorded, so there are entries only and no OD.")
+    if rules.infer_exits:
+        if not ledger["inferred"]["next_entry"]:
+            raise DataError(
+                "No card enters at two stations in one day, so no exit can be inferred. Check --column card=NAME."
+            )
+        notes.append("No exits are recorded. The OD is inferred from where each card enters next.")
+    elif not manifest.exits_recorded:
+        notes.append("No exits are recorded, so there are entries only and no OD. --infer-exits would infer it.")
     elif dropped["no_exit"] + dropped["no_entry"] > ledger["kept"]:
         notes.append(
             "Most taps have no partner. They count in the flows but not in the OD. If entries and exits, or lines, "

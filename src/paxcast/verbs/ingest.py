@@ -31,6 +31,7 @@ def ingest(
     stations: Source | None = None,
     exclude_ticket: str | Iterable[str] = (),
     by_ticket: bool = False,
+    infer_exits: bool = False,
     keep_cards: str | timedelta | None = None,
     replaces: PathLike | Iterable[PathLike] = (),
     remove: str | date | Iterable[str | date] = (),
@@ -66,6 +67,8 @@ def ingest(
         given["exclude_ticket"] = tuple(sorted({str(ticket).strip() for ticket in tickets}))
     if by_ticket:
         given["by_ticket"] = True
+    if infer_exits:
+        given["infer_exits"] = True
     if rejects is not None and Path(rejects).suffix.lower() not in (".csv", ".parquet"):
         raise OptionError(f"--rejects {rejects} must end in .csv or .parquet.")
     if rejects is not None and isinstance(stations, str | os.PathLike) and _same_file(rejects, stations):
