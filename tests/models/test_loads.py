@@ -78,6 +78,19 @@ def test_the_penalty_decides_between_a_change_and_a_longer_ride():
     assert [route(links, "AC", penalty).transfers[0, 1] for penalty in (0, 3.9, 4.1)] == [1, 1, 0]
 
 
+@pytest.mark.parametrize(("longer", "share"), [(0, 1 / 2), (2, 1 / 3), (4, 1 / 5), (7, 0)])
+def test_a_path_that_is_nearly_as_quick_gets_some_of_the_riders(longer, share):
+    routes = route(network(north=("ABC", 10), south=("ADC", 10 + longer / 2)), "ABCDE")
+    by_section = section_loads(routes, one_flow(0, "A", "C"), 1440).section_table(TIMES)
+    riders = dict(by_section.filter(from_station="A").group_by("to_station").agg(pl.sum("passengers")).rows())
+    assert riders == pytest.approx({"B": 100 * (1 - share), "D": 100 * share}, abs=0.01)
+
+
+def test_two_lines_on_one_track_are_not_two_paths():
+    routes = route(network(red=("ABC", 10), pink=("ABC", 10), south=("ADC", 10)), "ABCDE")
+    assert loaded(section_loads(routes, one_flow(0, "A", "C"), 1440))["AD", 0] == 50
+
+
 def test_capacity_gives_load_factor_and_trains_needed():
     links = CROSS.with_columns(capacity=pl.when(line="red").then(720))
     loads = section_loads(route(links, "ABCDE"), one_flow(1, "A", "E"), 10)
@@ -137,7 +150,8 @@ lines = st.tuples(st.lists(st.sampled_from("ABCDEFG"), min_size=2, max_size=6, u
 @given(st.lists(lines, min_size=1, max_size=4))
 def test_paths_are_as_quick_as_a_plain_search_finds(drawn):
     # With the penalty at the four minutes that a change takes, the cheapest path is also the quickest.
-    routes = route(network(**{f"line {i}": line for i, line in enumerate(drawn)}), "ABCDEFG", transfer_penalty=4)
+    links = network(**{f"line {i}": line for i, line in enumerate(drawn)})
+    routes = route(links, "ABCDEFG", transfer_penalty=4)
     best = np.full((7, 7), np.inf)
     for stops, minutes in drawn:
         for i, a in enumerate(stops):
@@ -150,8 +164,10 @@ def test_paths_are_as_quick_as_a_plain_search_finds(drawn):
 
     trips = np.zeros((routes.slots_under_way(5) + 1, 7, 7))
     trips[0] = np.arange(49).reshape(7, 7)
-    loads = section_loads(routes, trips, 5)
-    assert loads.transfers.sum() == pytest.approx((trips[0] * routes.transfers.clip(0)).sum(), rel=1e-5)
+    loads, quickest = (
+        section_loads(each, trips, 5) for each in (routes, route(links, "ABCDEFG", 4, nearly_as_quick=0))
+    )
+    assert quickest.transfers.sum() == pytest.approx((trips[0] * routes.transfers.clip(0)).sum(), rel=1e-5)
     routed = trips[0] * np.isfinite(routes.minutes)
     for i, station in enumerate("ABCDEFG"):
         leaving, arriving = (
@@ -171,6 +187,7 @@ def test_loads_from_the_true_od_are_within_five_percent_of_the_true_loads(stamp,
     trips = np.zeros((len(times), len(names), len(names)))
     ends = (od[end].cast(pl.Enum(names)).to_physical() for end in ("origin", "destination"))
     trips[np.searchsorted(times, od["time"]), *ends] = od["trips"]
-    table = section_loads(route(city.links, names), trips, minutes, stamp=stamp).section_table(times)
+    # The simulated riders all take the quickest path.
+    table = section_loads(route(city.links, names, nearly_as_quick=0), trips, minutes, stamp=stamp).section_table(times)
     both = table.join(city.section_loads, on=["from_station", "to_station", "line", "time"], how="left").fill_null(0)
     assert (both["passengers"] - both["passengers_right"]).abs().sum() < 0.05 * city.section_loads["passengers"].sum()

@@ -35,13 +35,25 @@ class ContextKeywords(TypedDict, total=False):
         Source,
         table(
             "station",
-            "name line lat lon opened closed alias land_use expected_daily capacity",
-            "lat lon expected_daily capacity",
+            "name line lat lon opened closed alias land_use expected_daily capacity mode train_size frequency",
+            "lat lon expected_daily capacity train_size frequency",
         ),
     ]
     links: Annotated[Source, table("from_station to_station", "line minutes capacity", "minutes capacity")]
     events: Annotated[Source, table("station start", "end name kind attendance", "attendance", jobs=BY_SLOT)]
-    closures: Annotated[Source, table("station start", "end divert_to share", "share", "A blank end lasts.")]
+    closures: Annotated[
+        Source,
+        table(
+            "station start",
+            "end divert_to share from_station to_station",
+            "share",
+            "The last two, in place of station, shut the track between them. A blank end lasts.",
+        ),
+    ]
+    survey: Annotated[
+        Source,
+        table("origin destination trips", "", "trips", "An old or sampled OD, for --od on counts.", ("stations",)),
+    ]
     weather: Annotated[
         Source, table("time", about="Then numbers or words. Rows past the data are forecasts.", jobs=BY_SLOT)
     ]

@@ -38,6 +38,8 @@ class Result:
     """Where it has been written."""
     history: PeriodCounts | None = field(default=None, repr=False)
     """In place of `past`, for counts by week or month."""
+    counted: Result | None = field(default=None, repr=False)
+    """For OD that was estimated: the forecast of entries and exits that it was shared out from."""
 
     def __post_init__(self) -> None:
         finite = pl.all_horizontal(pl.col(ESTIMATES).is_finite().fill_null(False).all())

@@ -104,8 +104,10 @@ def match_context(tables: dict[str, pl.DataFrame], counted: Collection[str]) -> 
     if "trips" in tables:
         daily = tables["trips"].group_by("origin", "destination", pl.col("time").dt.truncate("1d")).agg(pl.sum("trips"))
         files.tables["trips"] = files.matched(daily, "trips", "origin", "destination")
+    if "from_station" in files.tables.get("closures", pl.DataFrame()).columns:
+        _split_closures(files)
     for kind, entry in CONTEXT_KINDS.items():
-        columns = [name for name in entry.needs if name.endswith("station")]
+        columns = [name for name in entry.needs if name.endswith(("station", "origin", "destination"))]
         if columns and kind in files.tables and kind != "stations":
             # A stop with no counts still carries the line through.
             files.tables[kind] = files.matched(files.tables[kind], kind, *columns, keep=kind == "links")
@@ -120,6 +122,14 @@ def match_context(tables: dict[str, pl.DataFrame], counted: Collection[str]) -> 
     if "drivers" in tables:
         files.tables["drivers"] = files.matched_drivers(tables["drivers"], "drivers")
     return files
+
+
+def _split_closures(files: ContextFiles) -> None:
+    """The rows that shut a section become `shut_sections`. Its ends need have no counts."""
+    closures, ends = files.tables["closures"], ["from_station", "to_station"]
+    files.tables["closures"] = closures.drop_nulls("station").drop(ends)
+    if len(sections := closures.drop_nulls(ends).select(*ends, "start", "end", "whole_days")):
+        files.tables["shut_sections"] = respelled(sections, ends, files.stations, files.aliases)
 
 
 def _list_stations(files: ContextFiles, counted: Collection[str]) -> None:

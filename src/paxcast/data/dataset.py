@@ -191,7 +191,14 @@ def open_dataset(
     if elasticities := parse_elasticities(merged.pop("elasticity", None)):
         context["elasticity"] = pl.DataFrame({"driver": list(elasticities), "elasticity": list(elasticities.values())})
     if job != "annual":
-        tables = _for_job(tables, context.get("trips"), merged.get("od", tables.job == "od"), "od" in asked)
+        linked = job in BY_SLOT and bool(context.keys() & {"links", "gtfs_links"})
+        tables = _for_job(tables, context.get("trips"), merged.get("od", tables.job == "od"), "od" in asked, linked)
+        if tables.job == "stations" and "od" not in asked and not (earlier and "od" in earlier.options):
+            # OD is estimated only for those who ask for it.
+            merged.pop("od", None)
+        if tables.job == "od" and tables.records and tables.records.infers_od:
+            # A ride's end shows only when its card next enters.
+            merged.setdefault("delay", "1d")
     if job in BY_SLOT:
         refuse_other_jobs(job := tables.job, FLAGS, given)
         kind = ODDataset if job == "od" else StationDataset
@@ -267,17 +274,24 @@ def _check_not_for_reading(earlier: Dataset, given: Mapping[str, Any], with_file
             raise OptionError(f"The Dataset has been read already. Give {name}= to paxcast.load, with its files.")
 
 
-def _for_job(tables: Tables, trips: pl.DataFrame | None, od: bool, insist: bool) -> Tables:
-    """Fare records, and station counts with --trips, can be forecast either way."""
+def _for_job(tables: Tables, trips: pl.DataFrame | None, od: bool, insist: bool, linked: bool) -> Tables:
+    """Fare records, and station counts with --trips, can be forecast either way. With links, OD can be estimated."""
     if not od:
         tables = tables.as_stations()
     elif tables.job == "stations" and trips is not None:
         tables = replace(tables, counts=trips, flows=tables.counts)
-    elif tables.job == "stations" and tables.records and (insist or tables.records.has_od):
+    elif (
+        tables.job == "stations"
+        and tables.records
+        and (tables.records.has_od or (insist and (tables.records.infers_od or not linked)))
+    ):
         pairs = tables.as_od()
         tables = pairs if insist or len(pairs.counts) else tables
-    if insist and od and tables.job != "od":
-        raise OptionError("--od needs fare records, or a table with origin and destination. These counts have neither.")
+    if insist and od and tables.job != "od" and not linked:
+        raise OptionError(
+            "--od needs fare records, or a table with origin and destination. "
+            "To estimate OD from counts by slot or day, add --links or --gtfs."
+        )
     if insist and not od and tables.job == "od":
         raise OptionError("--no-od needs fare records or station counts, and this is an OD table. Leave it out.")
     return tables

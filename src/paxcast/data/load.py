@@ -56,6 +56,8 @@ class City:
     notes: list[str]
     schema: DataSchema
     options: Options
+    estimates_od: bool = False
+    """Whether OD is asked of station counts, and so is to be estimated over the links."""
 
 
 def parse_when(value: When, flag: str, day_starts: int = 0) -> int:
@@ -138,8 +140,13 @@ def load_city(
         f"{old!r} stops as {new!r} starts, on {day}. If it was renamed, give the old name as its alias in --stations."
         for old, new, day in likely_renames(past.flows or counts).head(8).iter_rows()
     ]
+    estimates_od = bool(options.get("od")) and not counts.pairs and network.links is not None
+    if "shut_sections" in planned and not (estimates_od or (counts.pairs and network.links is not None)):
+        notes.append("A section that is shut acts on the loads alone. To see them, give --links, and OD or --od.")
+    if "survey" in planned and not estimates_od:
+        notes.append("--survey is not used. It is for station counts, with --od and --links.")
     schema = DataSchema(clock, calendar.weekend, tuple(sorted(counted)))
-    return City(past, files, files.notes + notes, schema, options)
+    return City(past, files, files.notes + notes, schema, options, estimates_od)
 
 
 def as_of_now(city: City) -> Past:

@@ -33,7 +33,7 @@ class Options(ReadKeywords, ContextKeywords, total=False):
     slot: Annotated[str | timedelta, Flag("SPAN", "The width of the data's own slots. [from the data]", BY_SLOT)]
     hours: Annotated[str, Flag("HOURS", "Service hours, such as 05:30-23:45. [from the data]", BY_SLOT)]
     day_starts: Annotated[str, Flag("TIME", "The start of the service day. [the night's quietest hour]", BY_SLOT)]
-    od: Annotated[bool, Flag(None, "From fare records or an ingested folder, forecast OD and not stations.", COUNTS)]
+    od: Annotated[bool, Flag(None, "Forecast OD: from fare records, or estimated from counts and --links.", COUNTS)]
     delay: Annotated[str | timedelta, Flag("SPAN", "OD: how long until a trip's destination is known. [1h]", ("od",))]
     stamp: Annotated[str, Flag("entry|exit", "OD: the end of the trip that the table is stamped at. [entry]", ("od",))]
 

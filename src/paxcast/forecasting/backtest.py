@@ -92,7 +92,11 @@ def plan_backtest(
         )
     later = () if refit is None else cutoffs_between(clock, first, last, parse_span(refit, "--refit"))[1:]
     return Plan(
-        city, steps[steps.time < last], max_steps_of(clock, span), np.array([first, *later]), chosen_series(past, only)
+        city,
+        steps[steps.time < last],
+        max_steps_of(clock, span),
+        np.array([first, *later]),
+        chosen_series(past, () if city.estimates_od else only),
     )
 
 

@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.past import Past
-from paxcast.core.result import BASE, Result
+from paxcast.core.result import BASE, ESTIMATES, Result
 from paxcast.core.steps import Steps
 from paxcast.data.load import City
 from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.capacity import over_capacity, with_station_capacity
+from paxcast.forecasting.counted_od import loads_ahead
+from paxcast.forecasting.intervals import Estimates
 from paxcast.forecasting.long_range import further_ahead
-from paxcast.forecasting.planning import adjustments, loads_ahead
+from paxcast.forecasting.planning import adjustments
 from paxcast.forecasting.remarks import odd_days
 from paxcast.forecasting.request import Request
 from paxcast.forecasting.rows import check_size, estimate_columns, to_rows
@@ -54,7 +56,7 @@ def forecast_city(
         rows = to_rows(past, steps, model.name, columns | reasons | more | beside, chosen)
         own = {"rows": with_station_capacity(rows, past, level), "totals": totals.table(prediction, columns)}
         if past.counts.pairs:
-            loads, remarks = loads_ahead(seen, model, steps, columns["mean"], request.train_capacity)
+            loads, remarks = loads_ahead(seen, model, steps, Estimates(*map(columns.__getitem__, ESTIMATES)), request)
             own, notes = own | loads, notes + remarks * (scenario == BASE)
         for name, table in own.items():
             tables[name][scenario] = table

@@ -27,11 +27,14 @@ class Loads:
     """[slot, interchange]: riders who get off there to change."""
     unrouted: np.ndarray
     """[slot]: trips between stations that no path joins, which load nothing."""
+    is_open: np.ndarray | None = None
+    """By station. One that has yet to open needs no path."""
 
     @property
     def notes(self) -> list[str]:
         lost = float(self.unrouted.sum())
-        return self.routes.notes + ([f"{lost:,.0f} trips have no path and are not in the loads."] if lost else [])
+        notes = self.routes.notes + self.routes.gaps(self.is_open)
+        return notes + [f"{lost:,.0f} trips have no path and are not in the loads."] * (lost >= 0.5)
 
     def section_table(self, times: Times, train_capacity: float | None = None) -> pl.DataFrame:
         """from_station, to_station, line, time, passengers, for the slots that start at `times`.
@@ -95,7 +98,7 @@ def section_loads(
     legs_by_pair = whole * places + routes.leg_place, routes.first_leg.astype(np.int32)
 
     def spread(by_pair: np.ndarray, share: np.ndarray) -> np.ndarray:
-        matrix = csr_array((share, *legs_by_pair), (len(legs), lags * places))
+        matrix = csr_array((share * routes.leg_share, *legs_by_pair), (len(legs), lags * places))
         return (by_pair.reshape(slots, len(legs)) @ matrix).reshape(slots, lags, places)
 
     timed = trips[order]

@@ -1,22 +1,31 @@
-"""The quickest path between every two stations, and when a rider reaches each part of it."""
+"""The paths between every two stations, and when a rider reaches each part of them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from paxcast.core.errors import DataError, OptionError
+from paxcast.models.paths import ALIGHT, BOARD, RIDE, WALK_EDGE, find_paths, trace
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 WALK = "walk"
 """The line of a link that is a footpath between two stations."""
 MOST_STATIONS = 2000
+MOST_STATIONS_SHARED = 1000
+"""Above this, each pair has only its quickest path."""
 
 _ENDS = ["from_station", "to_station"]
-_RIDE, _BOARD, _ALIGHT, _WALK = range(4)
+_SHUTTLE = "\0shuttle"
 
 
 @dataclass
@@ -24,10 +33,13 @@ class RoutingSettings:
     """In minutes, set by judgement."""
 
     transfer_penalty: float = 6.0  # of riding that a rider would accept to avoid one change, its own time included
+    nearly_as_quick: float = 6.0  # a path that takes up to this much longer gets some of the riders
     link: float = 2.5  # where no link has a running time
     boarding: float = 4.0  # from the gate until the train leaves
     change: float = 4.0
     leaving: float = 1.0  # from the train to the gate
+    longest_detour: float = 30.0  # that a rider makes by train before taking the shuttle past a shut section
+    shuttle_slowness: float = 2.0  # a shuttle's running time over the train's
 
 
 SETTINGS = RoutingSettings()
@@ -44,7 +56,7 @@ class Routes:
 
     stations: list[str]
     minutes: np.ndarray
-    """[origin, destination]: from gate to gate, with waits and changes. Infinite where there is no path."""
+    """[origin, destination]: from gate to gate by the quickest path, with waits and changes. Infinite with none."""
     transfers: np.ndarray
     """[origin, destination]: changes of train, and -1 where there is no path."""
     sections: pl.DataFrame
@@ -55,7 +67,27 @@ class Routes:
     """A row of `sections`, or `len(sections)` plus an index into `interchanges`."""
     leg_minutes: np.ndarray
     """From the entry gate to the start of the leg."""
+    leg_share: np.ndarray
+    """Of the pair's riders."""
+    shut: np.ndarray
+    """By section: whether a shuttle carries its riders."""
     notes: list[str]
+
+    def by_place(self) -> csr_array:
+        """[pair, place]: the share of the pair's riders who pass the place."""
+        from scipy.sparse import csr_array
+
+        shape = self.minutes.size, self.sections.height + len(self.interchanges)
+        return csr_array((self.leg_share, self.leg_place, self.first_leg.astype(np.int32)), shape)
+
+    def gaps(self, among: np.ndarray | None = None) -> list[str]:
+        """A note on the pairs that no path joins, among all the stations or the flagged ones."""
+        chosen = np.flatnonzero(np.ones(len(self.stations)) if among is None else among)
+        lacking, pairs = np.isinf(self.minutes[np.ix_(chosen, chosen)]).sum(1), len(chosen) * (len(chosen) - 1)
+        worst = ", ".join(self.stations[i] for i in chosen[np.argsort(-lacking, kind="stable")[:3]])
+        return [f"No path joins {lacking.sum():,} of {pairs:,} pairs. Check the links at: {worst}."] * bool(
+            lacking.any()
+        )
 
     def journey_minutes(self, measured: np.ndarray | None = None) -> np.ndarray:
         """Gate to gate for each pair: as measured, where that is a number above zero, or else as routed."""
@@ -69,21 +101,39 @@ class Routes:
         return 0 if slot_minutes >= 1440 else math.ceil(self.journey_minutes(measured).max() / slot_minutes)
 
 
-def route(links: pl.DataFrame, stations: Sequence[str], transfer_penalty: float = TRANSFER_PENALTY) -> Routes:
+def route(
+    links: pl.DataFrame,
+    stations: Sequence[str],
+    transfer_penalty: float = TRANSFER_PENALTY,
+    *,
+    nearly_as_quick: float = SETTINGS.nearly_as_quick,
+    shut: Collection[tuple[str, str]] = (),
+) -> Routes:
     """Route all pairs of `stations` over `links`: from_station, to_station, and any of line, minutes, capacity.
 
     A link runs both ways unless the other way has a row of its own. Trains pass through stations that only `links` has.
+    With `nearly_as_quick` at 0, all riders take the quickest path. A shuttle runs in place of the `shut` sections.
     """
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import dijkstra
-
     if not 0 <= transfer_penalty < math.inf:
         raise OptionError(f"The transfer penalty is {transfer_penalty}. Give it in minutes, zero or more.")
+    return _routed(links.serialize(), tuple(stations), transfer_penalty, nearly_as_quick, frozenset(shut))
+
+
+@lru_cache(4)
+def _routed(
+    links: bytes, stations: tuple[str, ...], penalty: float, nearly_as_quick: float, shut: frozenset[tuple[str, str]]
+) -> Routes:
+    """Kept, since a backtest and the service ask for the same routes at every cutoff."""
     notes: list[str] = []
-    ways = _both_ways(links, notes)
-    names = list(dict.fromkeys([*stations, *ways["from_station"]]))
+    ways = _both_ways(pl.DataFrame.deserialize(BytesIO(links)), notes)
+    names, count = list(dict.fromkeys([*stations, *ways["from_station"]])), len(stations)
     if len(names) > MOST_STATIONS:
         raise DataError(f"Loads can be routed for {MOST_STATIONS:,} stations, not {len(names):,}. Give fewer links.")
+    if len(names) > MOST_STATIONS_SHARED and nearly_as_quick:
+        notes.append(f"With over {MOST_STATIONS_SHARED:,} stations, all riders are put on their quickest path.")
+        nearly_as_quick = 0
+    is_shut = pl.concat_str(_ENDS, separator="\0").is_in(["\0".join(ends) for ends in shut]) & (pl.col("line") != WALK)
+    ways = ways.with_columns(shut=is_shut)
     sections = (
         ways.filter(pl.col("line") != WALK)
         .group_by(_ENDS, maintain_order=True)
@@ -91,34 +141,34 @@ def route(links: pl.DataFrame, stations: Sequence[str], transfer_penalty: float 
             pl.col("line").str.join("|"),
             pl.min("minutes"),
             capacity=pl.when(pl.col("capacity").null_count() == 0).then(pl.sum("capacity")),
+            shut=pl.any("shut"),
         )
     )
-    edges = _edges(ways, sections, names, transfer_penalty)
-    tail, head = edges["tail"].to_numpy(), edges["head"].to_numpy()
-    shape = (max(len(names), tail.max() + 1),) * 2
-    count = len(stations)
-    _, previous = dijkstra(
-        csr_array((edges["cost"].to_numpy(), (tail, head)), shape), indices=np.arange(count), return_predecessors=True
-    )
-    arrives_by = np.searchsorted(tail * shape[0] + head, previous.astype(np.int64) * shape[0] + np.arange(shape[0]))
-    pair, place, remaining, minutes, transfers = _trace(edges, np.where(previous >= 0, arrives_by, -1))
+    edges = _edges(ways, sections, names, penalty)
+    nodes = max(len(names), edges["tail"].to_numpy().max() + 1)
+    paths = find_paths(edges, count, nodes, nearly_as_quick)
+    path, place, remaining, riding, changes = trace(edges, paths, count, SETTINGS.change)
 
+    whole, quickest = SETTINGS.boarding + riding + SETTINGS.leaving, np.diff(paths.pair, prepend=-1) > 0
+    minutes, transfers = np.where(np.eye(count), np.float32(0), np.float32(np.inf)), np.eye(count, dtype=np.int16) - 1
+    minutes.flat[paths.pair[quickest]], transfers.flat[paths.pair[quickest]] = whole[quickest], changes[quickest]
     is_change = place >= sections.height
     interchanges, which = np.unique(place[is_change] - sections.height, return_inverse=True)
     place[is_change] = sections.height + which
-    order = np.argsort(pair, kind="stable")
-    if cut_off := int(np.isinf(minutes).sum()):
-        worst = ", ".join(names[i] for i in np.argsort(-np.isinf(minutes).sum(1), kind="stable")[:3])
-        notes.append(f"No path joins {cut_off:,} of {count * (count - 1):,} pairs. Check the links at: {worst}.")
+    order = np.argsort(path, kind="stable")
+    path, remaining = path[order], remaining[order]
     return Routes(
         list(stations),
         minutes,
         transfers,
-        sections,
+        sections.drop("shut"),
         [names[i] for i in interchanges],
-        np.concatenate([[0], np.bincount(pair, minlength=count**2).cumsum()]),
+        np.concatenate([[0], np.bincount(paths.pair[path], minlength=count**2).cumsum()]),
         place[order],
-        (minutes.ravel()[pair] - remaining)[order],
+        # Each of a pair's paths is timed to end when its quickest does.
+        ((SETTINGS.boarding + riding)[path] - remaining) * (minutes.flat[paths.pair] / whole)[path],
+        paths.share[path],
+        sections["shut"].to_numpy(),
         notes,
     )
 
@@ -186,7 +236,10 @@ def _edges(ways: pl.DataFrame, sections: pl.DataFrame, names: list[str], transfe
     index = {name: i for i, name in enumerate(names)}
     ways = ways.join(sections.select(_ENDS).with_row_index("place"), on=_ENDS, how="left", maintain_order="left")
     ways = ways.with_columns(pl.col(_ENDS).replace_strict(index), pl.col("line").str.split("|")).explode("line")
-    ways = ways.with_columns(pl.col("line").str.strip_chars())
+    ways = ways.with_columns(
+        line=pl.when("shut").then(pl.lit(_SHUTTLE)).otherwise(pl.col("line").str.strip_chars()),
+        minutes=pl.col("minutes") * pl.when("shut").then(SETTINGS.shuttle_slowness).otherwise(1),
+    )
     rides = ways.filter(pl.col("line") != WALK)
     platforms = (
         rides.select("line", station="from_station").unique(maintain_order=True).with_row_index("node", len(names))
@@ -194,42 +247,13 @@ def _edges(ways: pl.DataFrame, sections: pl.DataFrame, names: list[str], transfe
     for end, node in zip(_ENDS, ("tail", "head"), strict=True):
         rides = rides.join(platforms.rename({"station": end, "node": node}), on=[end, "line"])
     edges = [
-        rides.select("tail", "head", "place", "minutes", kind=_RIDE),
-        platforms.select(tail="station", head="node", kind=_BOARD),
-        platforms.select(tail="node", head="station", kind=_ALIGHT, place=pl.col("station") + sections.height),
-        ways.filter(line=WALK).select("minutes", tail="from_station", head="to_station", kind=_WALK),
+        rides.select("tail", "head", "place", "minutes", "line", kind=RIDE),
+        platforms.select("line", tail="station", head="node", kind=BOARD),
+        platforms.select(tail="node", head="station", kind=ALIGHT, place=pl.col("station") + sections.height),
+        ways.filter(line=WALK).select("minutes", tail="from_station", head="to_station", kind=WALK_EDGE),
     ]
     # The small cost on every edge keeps those of no length in the graph, and settles a tie for the fewer changes.
-    cost = pl.col("minutes") + (pl.col("kind") == _BOARD) * transfer_penalty + 1e-6
+    boarding = transfer_penalty + pl.col("line").eq_missing(_SHUTTLE) * SETTINGS.longest_detour
+    cost = pl.col("minutes") + (pl.col("kind") == BOARD) * boarding + 1e-6
     graph = pl.concat(edges, how="diagonal_relaxed").fill_null(0).with_columns(cost=cost)
     return graph.sort("tail", "head", "cost").unique(["tail", "head"], keep="first", maintain_order=True)
-
-
-def _trace(edges: pl.DataFrame, arrives_by: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Walk all paths back from their destinations in step, given the edge by which each origin reaches each node.
-
-    Returns each leg's pair, place and minutes left to the exit gate, then each pair's minutes and transfers.
-    """
-    count = len(arrives_by)
-    tails, kinds = edges["tail"].to_numpy(), edges["kind"].to_numpy()
-    places, lengths = edges["place"].to_numpy().astype(np.int32), edges["minutes"].to_numpy().astype(np.float32)
-    has_path = arrives_by[:, :count] >= 0
-    remaining = np.full(count**2, SETTINGS.leaving, np.float32)
-    trains = np.zeros(count**2, np.int16)
-    pair = np.flatnonzero(has_path).astype(np.int32)
-    edge = arrives_by[:, :count][has_path]
-    legs = [(pair[:0], places[:0], remaining[:0])]
-    while len(pair):
-        kind = kinds[edge]
-        is_change = (kind == _ALIGHT) & (trains[pair] > 0)
-        remaining[pair] += lengths[edge] + is_change * np.float32(SETTINGS.change)
-        trains[pair] += kind == _BOARD
-        is_leg = is_change | (kind == _RIDE)
-        legs.append((pair[is_leg], places[edge[is_leg]], remaining[pair[is_leg]]))
-        edge = arrives_by[pair // count, tails[edge]]
-        pair, edge = pair[edge >= 0], edge[edge >= 0]
-    minutes = np.where(has_path, remaining.reshape(count, count) + SETTINGS.boarding, np.inf)
-    transfers = np.where(has_path, np.maximum(trains.reshape(count, count) - 1, 0), -1)
-    np.fill_diagonal(minutes, 0)
-    np.fill_diagonal(transfers, 0)
-    return *map(np.concatenate, zip(*legs, strict=True)), minutes, transfers

@@ -68,6 +68,8 @@ ENGLISH_AND_CHINESE = {
     "alias": "aliases former_name old_name 别名 曾用名",
     "land_use": "用地 用地类型 用地性质",
     "expected_daily": "expected_ridership 预计日客流",
+    "train_size": "train_capacity 列车定员",
+    "frequency": "trains_per_hour trains_an_hour tph",
     "capacity": "容量 运能 运力",
     "from_station": "from from_stop from_stop_id origin source 起点 起点站 起始站",
     "to_station": "to to_stop to_stop_id destination target 终点 终点站",

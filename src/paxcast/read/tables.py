@@ -27,6 +27,7 @@ from paxcast.read.times import TIME_PARTS, is_clock, settle_dates, strict_moment
 from paxcast.read.values import as_text, refuse, without_totals
 
 _OSM_KEYS = ("amenity", "shop", "office", "tourism", "leisure", "healthcare", "railway", "landuse", "building")
+_SECTION = ("from_station", "to_station")
 
 Read = tuple[pl.DataFrame, str]
 
@@ -66,6 +67,10 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
             found = {"station": column, **found}
     if kind == "calendar" and "date" not in found and (days := match(sheet.columns, ["time", "day"], {})):
         found["date"] = next(iter(days.values()))
+    if kind == "closures" and found.keys() >= set(_SECTION):
+        needed, optional = ("start",), ("station", *optional)
+    elif kind == "closures":
+        found = {plain: name for plain, name in found.items() if plain not in _SECTION}
     for plain in needed:
         if plain not in found:
             raise missing(sheet, plain)
@@ -101,12 +106,24 @@ def _listed(kind: str, sheet: Sheet, reading: ReadOptions) -> Read:
     for plain in needed:
         if frame[plain].has_nulls():
             refuse(sheet, table, frame[plain].is_null(), found[plain], "which every row needs. Fill it in.")
+    if kind == "closures" and "station" not in needed:
+        frame = _with_sections(sheet, table, frame, found)
     how = ", ".join(name if name == plain else f"{plain}={name}" for plain, name in found.items())
     if "start" in found and "end" not in found and kind != "events":
         how += "; with no end column, each row lasts to the end of its day"
     used = {*found.values(), *day.values(), *((*_OSM_KEYS, "key", "value") if kind == "places" else ())}
     unused = [name for name in sheet.columns if not {name, name.lower()} & used and not name.startswith(UNNAMED)]
     return frame, how + f"; not used: {some_of(unused)}" * bool(unused)
+
+
+def _with_sections(sheet: Sheet, table: pl.DataFrame, closures: pl.DataFrame, found: dict[str, str]) -> pl.DataFrame:
+    """Each closure names a station, or both ends of a section."""
+    closures = pl.concat([pl.DataFrame(schema={"station": pl.String}), closures], how="diagonal")
+    for end, other in (_SECTION, _SECTION[::-1]):
+        lacking = closures[end].is_null() & (closures[other].is_not_null() | closures["station"].is_null())
+        if lacking.any():
+            refuse(sheet, table, lacking, found[end], "and a closure needs a station, or both ends. Fill it in.")
+    return closures
 
 
 def _within(sheet: Sheet, table: pl.DataFrame, name: str, plain: str) -> pl.Series:

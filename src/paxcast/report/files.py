@@ -17,7 +17,7 @@ from paxcast.records.store import OUTPUTS, is_ingested
 
 FORMATS = (".parquet", ".csv", ".xlsx")
 TABLES = (*FORMATS, ".tsv", ".txt", ".gz", ".pq", ".xlsm", ".xls", ".ods", ".zip")
-BESIDE = ("totals", "loads", "transfers", "new_stations", "borrowed", "over_capacity")
+BESIDE = ("totals", "loads", "transfers", "shuttle", "disrupted", "new_stations", "borrowed", "over_capacity")
 """The details that are written beside a Parquet or CSV file, as `NAME.totals.csv` and so on."""
 
 

@@ -32,6 +32,7 @@ def write_report(result: Result, path: str | Path, title: str | None = None, sim
 def page_of(result: Result, title: str | None = None, simulated: bool = False) -> Page:
     result = replace(result, past=result.past.square()) if result.past and result.past.counts.held else result
     title = title or f"{_SUBJECTS[result.job]} {'backtest' if result.scores else 'forecast'}"
+    result = result.counted or result
     make = annual_page if result.job == "annual" else backtest_page if result.scores else _forecast_page
     make = period_page if result.history else make
     page = make(result.base, title, headline(result)) if len(result.table) else Page(title, "It has no rows.", [])
@@ -41,6 +42,7 @@ def page_of(result: Result, title: str | None = None, simulated: bool = False) -
 
 def findings_of(result: Result) -> list[Finding]:
     """What the page says first, in words."""
+    result = result.counted or result
     if result.table.is_empty():
         return []
     if result.job == "annual":

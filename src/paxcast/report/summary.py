@@ -98,6 +98,11 @@ def _first_tables(result: Result) -> dict[str, pl.DataFrame]:
             ["from_station", "to_station"], keep="first", maintain_order=True
         )
         tables["Fullest sections"] = fullest.head(5)
+    if "shuttle" in result.details:
+        shuttle = result.details["shuttle"].sort("passengers", descending=True)
+        tables["The shuttle at its busiest"] = shuttle.unique(
+            ["from_station", "to_station"], keep="first", maintain_order=True
+        ).head(6)
     if "new_stations" in result.details:
         tables["New stations"] = result.details["new_stations"].head(2 * _SHOWN)
     return tables

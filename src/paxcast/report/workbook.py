@@ -25,6 +25,8 @@ _MEANINGS = {
     "lower": "The bottom of the interval. Bounds do not add up: totals have their own.",
     "upper": "The top of the interval. Use this one to plan for a crowd.",
     "usual": "Passengers on a usual day. With the columns after it, which are the reasons, it adds up to the mean.",
+    "opening": "What a new line adds or takes at old stations.",
+    "estimated": "No trip was counted: the OD is estimated from entries, exits and links.",
     "trend": "What recent counts add, with no listed cause.",
     "drivers": "What the drivers' changes add or take away.",
     "last_year": "What was counted on the same day a year earlier.",

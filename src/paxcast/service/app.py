@@ -37,8 +37,8 @@ from paxcast.storage.migrations import as_written
 MOST_WAITING = 32
 """Batches in hand at once."""
 _MISSING = {
-    "od": "This service has no OD. Start it on fare records or an OD table, or with --trips.",
-    "sections": "Sections need OD and the network. Start the service on fare records or OD, with --links or --gtfs.",
+    "od": "This service has no OD. Start it on fare records or an OD table, or with --trips, or --od and --links.",
+    "sections": "Sections need the network. Start the service with --links or --gtfs and, on counts alone, --od.",
 }
 
 Stations = Annotated[list[str], Query(default_factory=list, description="Only rows that name this station. Repeats.")]
@@ -186,10 +186,12 @@ def _add_context(app: FastAPI, live: Live) -> None:
 
 
 def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
-    def check(kind: str, stations: list[str]) -> None:
+    def check(kind: str, stations: list[str], counted: bool = True) -> None:
         known = live.snapshot.past.counts.stations
         if kind not in live.snapshot.forecasts:
             raise HTTPException(404, _MISSING[kind])
+        if counted and kind not in live.snapshot.pasts:
+            raise HTTPException(404, "This service's OD is estimated, so none is counted or kept. Ask for stations.")
         if unknown := {name[:60] for name in set(stations) - set(known)}:
             raise HTTPException(404, f"There is no station {nearest_names(unknown, known)}.")
 
@@ -203,7 +205,7 @@ def _add_results(app: FastAPI, live: Live, answers: Answers) -> None:
     async def forecasts(kind: Literal["stations", "od", "sections"], station: Stations) -> Response:
         """The latest forecast of stations, od or sections. With a capacity, `chance` is the percent of passing it."""
         snapshot, feed = live.snapshot, live.feed.state()
-        check(kind, station)
+        check(kind, station, counted=False)
         about = {"cutoff": stamp(snapshot.past.cutoff).isoformat(), "level": snapshot.level, "feed": feed}
         return _json(
             await answers.get(

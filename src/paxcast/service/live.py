@@ -194,6 +194,7 @@ class Live:
             level=self.choices.level,
             alert_chance=self.choices.alert_chance,
             factors=self.setup.factors,
+            estimates_od=self.setup.estimates_od,
             fed_from=self.feed.history_ends,
         )
         if self._closed[0] != self.snapshot.past.cutoff:

@@ -81,7 +81,7 @@ def replay(
             datetime.fromisoformat(health["cutoff"]) if start is None else stamp(parse_when(start, "--from", starts))
         )
         last = datetime.max if end is None else stamp(parse_when(end, "--to", starts))
-        tables = _tables(data, read_options(options), "od" in health["forecasts"], first, last)
+        tables = _tables(data, read_options(options), "od" in health["models"], first, last)
         tick = timedelta(minutes=min(width, 5))
         batches = [table.group_by(_told=pl.col(_TOLD).dt.truncate(tick), maintain_order=True) for table in tables]
         ordered = sorted(((told, part) for groups in batches for (told,), part in groups), key=lambda each: each[0])

@@ -60,6 +60,7 @@ class Setup:
     max_steps: int
     writes_zeros: bool
     flows_from_od: bool
+    estimates_od: bool
     factors: Callable[[Past, Steps], np.ndarray] | None
     """The user's adjustments."""
     tables: dict[str, pl.DataFrame]
@@ -95,6 +96,8 @@ class Sources:
         now, clock = as_of_now(city), city.past.clock
         if clock.width != city.schema.clock.width:
             raise OptionError("The service works in the data's own slots. Leave out --every, or ingest with it.")
+        if city.past.counts.pairs and self.rules.infer_exits:
+            raise OptionError("Exits are inferred from whole days, so the service has no such OD. Leave out --od.")
         # A history that runs to closing time is whole, the last hour's OD included.
         morning = clock.start_of(int(clock.ended(now.cutoff)) // clock.slots)
         history = replace(city.past.square(), context=now.context, cutoff=max(now.cutoff, morning))
@@ -116,6 +119,7 @@ class Sources:
             max_steps,
             writes_zeros=not from_od and counts.select((pl.max_horizontal(count_columns(counts)) == 0).any()).item(),
             flows_from_od=from_od,
+            estimates_od=city.estimates_od,
             factors=self._factors(city, tables.get("adjust")),
             tables=tables,
             notes=city.notes + notes[len(city.files.notes) :] + (saved.remarks if saved else []),

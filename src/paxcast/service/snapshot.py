@@ -15,7 +15,9 @@ from paxcast.core.result import ESTIMATES, Result
 from paxcast.core.steps import Steps, steps_from
 from paxcast.forecasting.calibrated import CalibratedModel
 from paxcast.forecasting.capacity import with_chance, with_station_capacity
-from paxcast.forecasting.planning import loads_ahead
+from paxcast.forecasting.counted_od import loads_ahead
+from paxcast.forecasting.estimated_od import with_estimated_od
+from paxcast.forecasting.request import Request
 from paxcast.forecasting.rows import to_rows
 from paxcast.models.arrays import zeroed
 from paxcast.models.baselines import UsualDay
@@ -61,6 +63,7 @@ def take_snapshot(
     alert_chance: float,
     fed_from: int,
     factors: Callable[[Past, Steps], np.ndarray] | None,
+    estimates_od: bool,
 ) -> Snapshot:
     """Forecast each job, and keep the forecasts as issued. Slots before `fed_from` are history, and never stale."""
     past = pasts["stations"]
@@ -77,8 +80,11 @@ def take_snapshot(
         rows = Result(job, rows, level).table  # type: ignore[arg-type]
         issued[job].add(rows, own)
         forecasts[job] = rows.drop("baseline")
-        if job == "od" and (loads := loads_ahead(own, forecaster, steps, estimates.mean, None)[0]):
-            forecasts["sections"] = _sections(loads["loads"], steps, forecasters["stations"], level)
+        if job == "od" and (loads := loads_ahead(own, forecaster, steps, estimates, Request([level]))[0]):
+            forecasts["sections"] = _sections(loads["loads"], steps, level)
+    if estimates_od:
+        shared = with_estimated_od(Result("stations", forecasts["stations"], level, past=past), Request([level]))
+        forecasts |= {"od": shared.table, "sections": _sections(shared.details["loads"], steps, level)}
     forecasts["stations"] = _stations(forecasts["stations"], past, stale, level)
     alerts = [alert for rows in forecasts.values() for alert in crowding(rows, alert_chance)]
     alerts += unusual(_last_slot(issued["stations"], past), level, past.clock.daily) + silent(stale)
@@ -112,14 +118,10 @@ def _stations(rows: pl.DataFrame, past: Past, stale: pl.DataFrame, level: float)
     return with_station_capacity(rows, past, level)
 
 
-def _sections(loads: pl.DataFrame, steps: Steps, stations: CalibratedModel, level: float) -> pl.DataFrame:
-    """No gate counts a section, so its interval is that of a station's flow of the same size, as far ahead."""
+def _sections(loads: pl.DataFrame, steps: Steps, level: float) -> pl.DataFrame:
     loads = loads.join(steps.table(), on="time", maintain_order="left")
-    mean = loads["passengers"].to_numpy().astype(np.float32)[:, None]
-    around = stations.calibration.intervals(mean, loads["step"].to_numpy(), np.zeros(mean.shape, np.int8), level)
-    rows = loads.select("from_station", "to_station", "line", "cutoff", "time", "step").with_columns(
-        pl.Series(name, getattr(around, name)[:, 0].clip(0)) for name in ESTIMATES
-    )
+    loads = loads.with_columns(mean="passengers", median="passengers")
+    rows = loads.select("from_station", "to_station", "line", "cutoff", "time", "step", *ESTIMATES, "estimated")
     if "capacity" not in loads.columns or steps.clock.daily:
         return rows
     rows = rows.with_columns(loads["load_factor"], capacity=loads["capacity"] * steps.clock.width / 60)

@@ -14,6 +14,7 @@ from paxcast.data.load import When, parse_when
 from paxcast.data.options import Options, listed
 from paxcast.data.periods import without_unfinished
 from paxcast.forecasting.backtest import Plan, Trial, compare, plan_backtest, replay, usual_start
+from paxcast.forecasting.estimated_od import with_estimated_od
 from paxcast.forecasting.horizon import Length, in_years
 from paxcast.forecasting.periods import backtest_periods
 from paxcast.forecasting.request import Levels, Request, parse_levels
@@ -117,7 +118,8 @@ def backtest(
             specs or {"default": ModelSpec("default")}, plan_backtest(city, request.only or shown, *period), request
         )
         city.notes += trainer.notes
-    return Backtest.of(compare(trials, request.level)).write(out, report, table)
+    result = compare(trials, request.level)
+    return Backtest.of(with_estimated_od(result, request) if city.estimates_od else result).write(out, report, table)
 
 
 def _trial(saved: Forecaster, plan: Plan, label: str, request: Request) -> Trial:

@@ -33,6 +33,7 @@ from paxcast.data.options import Options, listed
 from paxcast.data.periods import without_unfinished
 from paxcast.data.read_keywords import read_options
 from paxcast.forecasting.budget import parse_year_starts
+from paxcast.forecasting.estimated_od import with_estimated_od
 from paxcast.forecasting.forecast import doubts, forecast_city
 from paxcast.forecasting.horizon import Length, in_years, steps_ahead
 from paxcast.forecasting.periods import forecast_periods
@@ -97,13 +98,12 @@ def forecast(
         del dataset
         check_age(city.past.cutoff, max_age, city.past.clock.timezone)
         request = _with_plans(request, city.files, city.notes, reading, scenario, adjust)
-        result = _slots(
-            city,
-            chosen,
-            Trainer(**training),
-            replace(request, only=request.only or shown, train_capacity=train_capacity),
-        )
+        if train_capacity is not None and not (city.estimates_od or city.past.counts.pairs):
+            raise OptionError("--train-capacity is for OD. To estimate that from these counts, add --od and --links.")
+        request = replace(request, only=request.only or shown, train_capacity=train_capacity)
+        result = _slots(city, chosen, Trainer(**training), replace(request, only=()) if city.estimates_od else request)
         faults = doubts(result, city) if strict else []
+        result = with_estimated_od(result, request) if city.estimates_od else result
     elif isinstance(dataset, PeriodDataset):
         whole, files = (saved.with_earlier(dataset) if saved else dataset).matched()
         check_age(int(whole.periods.edges[-1]) * DAY, max_age, dataset.options.get("timezone"))

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 D = TypeVar("D", bound=Dataset)
 FIXED = ("every", "slot", "hours", "day_starts", "timezone", "delay", "stamp")
 """Options that cannot differ from those of the fit."""
-_AS_CONTEXT = ("country", "peaks")
+_AS_CONTEXT = ("country", "peaks", "od")
 
 
 @dataclass(repr=False)

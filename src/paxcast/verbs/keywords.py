@@ -31,7 +31,7 @@ FORECAST = {
     "model": MODEL,
     **_RESULT,
     "adjust": ADJUSTMENTS,
-    "train_capacity": Flag("N", "OD: passengers a train, for the trains needed.", ("od",), type=float),
+    "train_capacity": Flag("N", "OD: passengers a train, for the trains needed.", BY_SLOT, type=float),
     "year_starts": Flag("MM-DD", "The first day of the year and its quarters, for totals. [01-01]", COUNTS),
     "shifts": Flag("HOURS", "Totals by shift too, like 06-14,14-22.", BY_SLOT),
     "max_age": Flag("SPAN", "Fail if the counts end longer ago than this, like 36h.", COUNTS),

@@ -28,12 +28,14 @@ class Forecast(Result):
         level: The intervals' level, in percent.
         job: `stations`, `od` or `annual`.
         files: Where it has been written.
+        counted: Where the OD is estimated: the forecast of entries and exits that it was shared out from.
     """
 
     @classmethod
     def of(cls, result: Result) -> Self:
         named = {name: result.named(table) for name, table in result.details.items()}
-        return cls(**vars(replace(result, table=result.named(result.table), details=named)))
+        counted = result.counted and cls.of(result.counted)
+        return cls(**vars(replace(result, table=result.named(result.table), details=named, counted=counted)))
 
     def to_pandas(self) -> Any:
         """`table` as a pandas frame."""
