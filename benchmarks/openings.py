@@ -1,70 +1,47 @@
-"""Chicago's four openings, before each opened and week by week: openings.py DATA
+"""Bengaluru's Yellow Line as OD, forecast on the eve of its opening: python benchmarks/openings.py DATA
 
-The priors of level and ramp-up come from these same openings, so each is scored with priors from the other three.
+The second run is told each station's true level, as `expected_daily`, which leaves the error of the gravity model.
 """
 
 from __future__ import annotations
 
 import sys
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from pathlib import Path
-from statistics import geometric_mean
 
 import polars as pl
 
 import paxcast
-from paxcast.forecasting.metrics import METRICS
-from paxcast.models.new_stations.settings import SETTINGS
+from paxcast.models.new_stations.priors import opening_priors
+
+OPENS, ENDS, INTERCHANGE = datetime(2025, 8, 11), datetime(2025, 8, 15), "Rashtreeya Vidyalaya Road"
 
 
-def first_week_share(flows: pl.DataFrame, station: str, opened: datetime) -> float:
-    """The station's share of the network in its first week, over that in the year from half a year on."""
-    share = flows.with_columns(share=pl.col("inflow") / pl.col("inflow").mean().over("time")).filter(station=station)
-    age = (pl.col("time") - opened).dt.total_days()
-    return share.filter(age.is_between(0, 6))["share"].mean() / share.filter(age.is_between(180, 544))["share"].mean()
-
-
-def mature_share(flows: pl.DataFrame, station: str, opened: datetime, context: dict) -> float:
-    """The station's mean workday in the year from half a year on, over what the stations like it had."""
-    SETTINGS.mature_share = 1
-    before = flows.filter(pl.col("time").is_between(opened - timedelta(365), opened, "left"))
-    new = paxcast.forecast(before, 1, model="usual-day", **context).details["new_stations"].filter(station=station)
-    age = (pl.col("time") - opened).dt.total_days()
-    mature = flows.filter(age.is_between(180, 544), pl.col("time").dt.weekday() < 6, station=station)
-    return mature["inflow"].mean() / new["expected_daily"].item()
+def score(folder: Path, od: pl.DataFrame, stations: pl.DataFrame) -> str:
+    context = {"stations": stations, "links": folder / "links.csv", "country": "IN-KA", "stamp": "exit"}
+    context |= {"places": folder / "places.parquet", "bus_stops": folder / "bus_stops.txt"}
+    result = paxcast.forecast(od.filter(pl.col("time") < OPENS), "5d", **context)
+    new = stations.drop_nulls("opened")["station"].to_list()
+    leaves, ends = (pl.col(end).is_in(new) for end in ("origin", "destination"))
+    # Whoever rides between the new line and the rest changes at its one interchange.
+    changes = (leaves != ends) & pl.all_horizontal(pl.col("origin", "destination") != INTERCHANGE)
+    day, trips = pl.col("time").dt.date().alias("day"), pl.col("trips")
+    true = od.group_by(day).agg(within=trips.filter(leaves & ends).sum(), transfers=trips.filter(changes).sum())
+    within = result.table.filter(leaves & ends).group_by(day).agg(within_forecast=pl.sum("mean"))
+    transfers = result.details["transfers"].filter(station=INTERCHANGE)
+    transfers = transfers.group_by(day).agg(transfers_forecast=pl.sum("transfers"))
+    table = true.join(within, on="day").join(transfers, on="day").filter(pl.col("day").is_between(OPENS, ENDS, "left"))
+    off = {f"{name}_off_%": 100 * (pl.col(f"{name}_forecast") / pl.col(name) - 1) for name in ("within", "transfers")}
+    return table.sort("day").with_columns(**off).write_csv(float_precision=0)
 
 
 def main(folder: Path) -> None:
-    flows, stations = pl.read_parquet(folder / "flows.parquet"), folder / "stations.csv"
-    listed = pl.read_csv(stations, schema_overrides={"station": pl.String, "opened": pl.Date}).drop_nulls("opened")
-    openings = {row["station"]: datetime.combine(row["opened"], time()) for row in listed.sort("opened").to_dicts()}
-    shares = {station: first_week_share(flows, station, opened) for station, opened in openings.items()}
-    print("first week over mature level:", {station: round(share, 2) for station, share in shares.items()})
-    context = {"country": "US-IL", "stations": stations, "bus_stops": folder / "bus_stops.csv"}
-    levels = {station: mature_share(flows, station, opened, context) for station, opened in openings.items()}
-    print("mature level over like stations':", {station: round(level, 2) for station, level in levels.items()})
-    for station, opened in openings.items():
-        SETTINGS.mature_share = geometric_mean(level for other, level in levels.items() if other != station) ** 0.5
-        SETTINGS.ramp_start = (sum(shares.values()) - shares[station]) / (len(shares) - 1)
-        # Four years hold the earlier openings that there are to learn from, and keep the fits short.
-        data = flows.filter(pl.col("time") > opened - timedelta(4 * 365))
-        test = paxcast.backtest(
-            data, "28d", start=opened, end=opened + timedelta(28), stride="7d", only=station, **context
-        )
-        rows = test.table.with_columns(week=(pl.col("time") - opened).dt.total_days() // 7 + 1)
-        measures = {name: METRICS[name].round(0) for name in ("wmape", "coverage")}
-        before = rows.filter(cutoff=opened).select(**measures).row(0)
-        weekly = rows.filter(pl.col("step") <= 7).group_by("week").agg(**measures).sort("week")
-        print(
-            station,
-            opened.date(),
-            "before opening (WMAPE, inside):",
-            before,
-            "by week:",
-            weekly.drop("week").rows(),
-            flush=True,
-        )
+    od, stations = pl.read_parquet(folder / "od_by_exit_time.parquet"), pl.read_csv(folder / "stations.csv")
+    print(score(folder, od, stations), flush=True)
+    first_days = od.filter(pl.col("time").is_between(OPENS, ENDS, "left")).group_by(station="origin")
+    levels = first_days.agg(expected_daily=pl.sum("trips") / (ENDS - OPENS).days / opening_priors().ramp_start)
+    print(score(folder, od, stations.join(levels.cast({"station": pl.String}), on="station")))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) / "chicago")
+    main(Path(sys.argv[1]) / "bengaluru")

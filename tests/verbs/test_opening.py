@@ -1,4 +1,5 @@
 from datetime import date, datetime, time, timedelta
+from itertools import pairwise, permutations
 
 import numpy as np
 import polars as pl
@@ -7,6 +8,7 @@ from polars.testing import assert_frame_equal
 from toy import MONDAY, flows, on, scaled, total
 
 import paxcast
+from paxcast.models.new_stations.priors import opening_priors
 from paxcast.simulate import simulate_city
 
 WORKDAY = flows(1, names="A", exact=True)["inflow"].sum()
@@ -96,7 +98,9 @@ def test_the_planner_sets_the_level_and_the_day():
     stations = listing(expected_daily=20_000, opened=date(2025, 1, 6))
     result = paxcast.forecast(flows(14, names="ABCDE"), "1d", stations=stations, opening_day="2024-09-02")
     assert result.table["time"].dt.date().unique().to_list() == [date(2024, 9, 2)]
-    assert total(result, station="N", direction="inflow") == pytest.approx(0.55 * 20_000, rel=0.02)
+    assert total(result, station="N", direction="inflow") == pytest.approx(
+        opening_priors().ramp_start * 20_000, rel=0.02
+    )
     assert result.details["new_stations"]["expected_daily"].item() == 20_000
 
 
@@ -120,14 +124,59 @@ def test_test_taps_are_ignored():
     assert total(result, on(14), station="N", column="upper") == 0 < total(result, on(15), station="N")
 
 
-def test_the_ramp_is_learned_from_an_earlier_opening_in_daily_counts():
-    table, age = flows(500, names="ABCDE", minutes=1440), (pl.col("time") - MONDAY).dt.total_days() - 100
-    table = scaled(table, pl.col("station") == "C", 1 - 0.85 * (-age.clip(0) / 110).exp())
-    opened = {"C": (MONDAY + timedelta(100)).date(), "N": (MONDAY + timedelta(500)).date()}
+def test_an_earlier_opening_that_started_full_does_not_raise_the_next():
+    table = flows(300, names="ABCDE", minutes=1440, exact=True)
+    opened = {"C": (MONDAY + timedelta(100)).date(), "N": (MONDAY + timedelta(300)).date()}
     stations = listing().with_columns(opened=pl.col("station").replace_strict(opened, default=None))
-    result = paxcast.forecast(table, 1, stations=stations)
-    mature = result.details["new_stations"]["expected_daily"].item()
-    assert total(result, station="N", direction="inflow") / mature == pytest.approx((0.15 + 0.55) / 2, abs=0.03)
+    whole, recent = (
+        total(paxcast.forecast(part, 1, stations=stations, model="usual-day"), station="N")
+        for part in (table, table.filter(pl.col("time") > MONDAY + timedelta(200)))
+    )
+    assert whole == pytest.approx(recent, rel=0.02)
+
+
+def test_smaller_or_rarer_trains_bring_fewer_riders():
+    def mature(old=None, **service):
+        stations = listing(opened=date(2024, 4, 15), **service)
+        stations = stations.with_columns(pl.col("train_size").fill_null(old)) if old else stations
+        result = paxcast.forecast(flows(14, names="ABCDE"), 1, stations=stations, model="usual-day")
+        return result.details["new_stations"]["expected_daily"].item()
+
+    metro = mature(mode="Metro")
+    assert metro > 1.3 * mature(mode="light metro") > 1.3 * mature(mode="tram")
+    assert mature(mode="tram", train_size=300, old=300) == pytest.approx(metro)
+    assert mature(mode="metro", frequency=3) == pytest.approx(metro * (3 / 12) ** 0.4)
+    with pytest.raises(paxcast.DataError, match=r"'gondola'.*train_size"):
+        mature(mode="gondola")
+
+
+def test_size_classes_follow_size(city):
+    sizes = dict(zip(city.new_stations, np.geomspace(500, 15_000, len(city.new_stations)), strict=True))
+    stations = city.stations.with_columns(expected_daily=pl.col("station").replace_strict(sizes, default=None))
+    before = city.flows.filter(pl.col("time") < opening(city))
+    table = paxcast.forecast(before, 1, model="usual-day", stations=stations).details["new_stations"]
+    ranks = table.sort("expected_daily")["scale"].cast(pl.Enum(["small", "medium", "large"])).to_physical()
+    assert ranks.is_sorted() and ranks.n_unique() > 1
+
+
+@pytest.mark.parametrize(("change", "low", "high"), [(1, 0, 0.25), (0.1, 0.45, 1)])
+def test_a_new_line_keeps_its_riders_where_the_citys_riders_avoid_a_change(change, low, high):
+    lines = {"red": "ABCDEFG", "blue": "HIJDKLM", "new": "GNOPQRS"}
+    rows = [(a, b, line, 2) for line, stops in lines.items() for a, b in pairwise(stops)]
+    links = pl.DataFrame(rows, ["from_station", "to_station", "line", "minutes"], orient="row")
+    rows = [
+        (a, b, MONDAY + timedelta(day), round(200 * (1 if any({a, b} <= set(on) for on in lines.values()) else change)))
+        for a, b in permutations("ABCDEFGHIJKLM", 2)
+        for day in range(14)
+    ]
+    od = pl.DataFrame(rows, ["origin", "destination", "time", "trips"], orient="row")
+    stations = pl.DataFrame({"station": list("NOPQRS"), "opened": date(2024, 4, 15)})
+    result = paxcast.forecast(od, 1, stations=stations, links=links)
+    leaves, ends = (pl.col(end).is_in(list("NOPQRS")) for end in ("origin", "destination"))
+    assert low < total(result, leaves, ends) / total(result, leaves) < high
+    assert total(result, ~leaves, ends, column="opening") == pytest.approx(total(result, ~leaves, ends), rel=1e-3)
+    rise = total(result, ~leaves) - total(paxcast.forecast(od, 1))
+    assert total(result, ~leaves, column="opening") == pytest.approx(rise, rel=0.02)
 
 
 def test_a_near_neighbour_loses_riders_and_a_far_one_gains():
@@ -136,3 +185,9 @@ def test_a_near_neighbour_loses_riders_and_a_far_one_gains():
     plain, result = paxcast.forecast(table), paxcast.forecast(table, stations=places.with_columns(opened=opened))
     assert total(result, station="E") < 0.99 * total(plain, station="E")
     assert total(result, station="B") > 1.01 * total(plain, station="B")
+    assert total(result, station="B", column="opening") == pytest.approx(
+        total(result, station="B") - total(plain, station="B"), rel=0.02
+    )
+    assert "opening" not in plain.table.columns
+    reasons = pl.sum_horizontal("usual", "calendar", "events", "weather", "closures", "opening", "trend")
+    assert np.allclose(result.table.select(reasons).to_series(), result.table["mean"], atol=0.01)

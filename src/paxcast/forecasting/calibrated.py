@@ -16,14 +16,15 @@ from paxcast.forecasting.intervals import Estimates, IntervalCalibration
 from paxcast.forecasting.long_range import follow_months
 from paxcast.forecasting.quantiles import CALIBRATION, QuantileCalibration, affordable
 from paxcast.forecasting.widened import narrowed
-from paxcast.models.arrays import divide, filled, zeroed
+from paxcast.models.arrays import divide, filled, minmod, zeroed
 from paxcast.models.base import Model, QuantileModel
 from paxcast.models.baselines import UsualDay
 from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.expected_day.history import History
 from paxcast.models.new_stations.details import new_station_details
-from paxcast.models.new_stations.model import NewStationModel, is_young
+from paxcast.models.new_stations.model import Blend, NewStationModel, is_young
 from paxcast.models.new_stations.pairs import blend_pairs
+from paxcast.models.new_stations.priors import opening_priors
 from paxcast.models.registry import make_model
 from paxcast.models.screen import causal_batches, screened
 from paxcast.models.validation import occasions, validation_counts, validation_steps
@@ -42,6 +43,7 @@ class Prediction:
     contingencies: Contingencies | None
     quantiles: np.ndarray | None = None
     """The model's own, by level first, and NaN where they are not of `if_open`."""
+    blend: Blend | None = None
 
     @property
     def mean(self) -> np.ndarray:
@@ -111,19 +113,19 @@ class CalibratedModel:
         expectations = Expectations(past.by_station(), Responses())
         if self.complete is None:
             with_expected_days(expectations, steps, mean)
-            log_sd = self.new_stations.blend(past, steps, mean, self.model.hands_over)
+            blend = self.new_stations.blend(past, steps, mean, self.model.hands_over)
         elif past.counts.held:
-            log_sd = np.zeros_like(mean)
+            blend = Blend(*np.zeros((3, *mean.shape), np.float32))
         else:
-            log_sd = blend_pairs(self.new_stations, past, steps, mean, self.complete, self.model.hands_over)
-        mean = zeroed(mean).clip(0)
+            blend = blend_pairs(self.new_stations, past, steps, mean, self.complete, self.model.hands_over)
+        mean, log_sd = zeroed(mean).clip(0), blend.log_sd
         if told is not None:
             told[:, (told[0] != mean) | (log_sd > 0)] = np.nan
         if self.model.follows_months:
             follow_months(past, steps, mean)
         doubts = contingencies(expectations, steps, None if past.counts.pairs else mean)
         doubts = doubts.for_pairs(past.counts) if doubts and past.counts.pairs else doubts
-        return Prediction(mean, log_sd, doubts, None if told is None else told[1:] * divide(mean, told[0], 1))
+        return Prediction(mean, log_sd, doubts, None if told is None else told[1:] * divide(mean, told[0], 1), blend)
 
     def intervals(self, past: Past, steps: Steps, prediction: Prediction, level: float) -> Estimates:
         log_sd = prediction.log_sd if prediction.log_sd.any() else None
@@ -140,25 +142,29 @@ class CalibratedModel:
         past, mean = screened(past), prediction.mean
         told = self.model.reasons(past, steps) or {"usual": UsualDay().predict(past, steps)}
         parts = {name: zeroed(told[name]) if name in told else np.zeros_like(mean) for name in REASONS}
+        blend = prediction.blend
+        opening = np.zeros_like(mean) if blend is None else blend.opening * divide(mean, prediction.if_open, 0)
         # A new station's usual count is the one that it borrows.
-        parts["usual"] = np.where(np.isnan(told["usual"]) | (parts["usual"] == 0), mean, parts["usual"])
+        parts["usual"] = np.where(np.isnan(told["usual"]) | (parts["usual"] == 0), mean - opening, parts["usual"])
         expected = sum(parts.values(), np.zeros_like(mean))
         share_open = prediction.contingencies.likely if prediction.contingencies else 1
         # The correction scales the whole expected count, so each cause takes its part of it.
-        scale = share_open * divide(prediction.if_open, expected, 1).clip(0.5, 2)
+        scale = share_open * divide(prediction.if_open - opening, expected, 1).clip(0.5, 2)
         parts |= {name: parts[name] * scale for name in REASONS[1:]}
         parts["closures"] -= parts["usual"] * (1 - share_open)
+        if blend is not None and (opening.any() or blend.shown.any()):
+            parts["opening"] = opening + minmod(np.stack([blend.shown, mean - opening - sum(parts.values())]))
         return parts | {"trend": mean - sum(parts.values())}
 
     def notes(self, past: Past, steps: Steps) -> list[str]:
-        new, ramp = self.new_stations.analogue_weights, self.new_stations.ramp
+        new, priors = self.new_stations.analogue_weights, opening_priors()
         if not new:
             return list(self.model.notes)
         notes = [f"With few or no counts, these are forecast from like stations: {some_of(list(new))}."]
         network = past.context.network
         if not np.isnan(network.epoch_days("opened")[np.isin(past.counts.stations, list(new))]).all():
-            source = f"learned from {ramp.openings} earlier openings" if ramp.openings else "as elsewhere"
-            notes.append(f"A new station starts at {ramp.start:.0%} of its mature level, {source}.")
+            source = f"as {priors.stations} did in other cities"
+            notes.append(f"A new station starts at about {priors.ramp_start:.0%} of its mature level, {source}.")
         return [*self.model.notes, *notes]
 
     def details(self, past: Past, steps: Steps, level: float = 90) -> dict[str, pl.DataFrame]:

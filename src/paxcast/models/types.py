@@ -67,7 +67,8 @@ class StationTypes:
     table: pl.DataFrame
     """A row a station, in order: land_use, scale, group, the four `SHARES`, daily_in, daily_out.
 
-    `group` numbers the stations of one land use and scale. A station with no counts has none of the three.
+    `scale` goes by size in the whole network, and `group` numbers the clusters of size within each land use.
+    A station with no counts has none of the three.
     """
     silhouette: dict[int, float]  # of the land-use step, by number of clusters
     k: int
@@ -88,7 +89,7 @@ def station_types(
     peaks: Peaks = USUAL_PEAKS,
     k: int = len(LAND_USES),
 ) -> StationTypes:
-    """Cluster stations by land use, then by scale within each, from one kind of day's mean [slot, station, direction].
+    """Cluster stations by land use, then by size within each, from one kind of day's mean [slot, station, direction].
 
     `slot_starts` are minutes after midnight. Each of up to `k` clusters is named from its centre, and those that
     earn the same name are one land use.
@@ -120,8 +121,13 @@ def station_types(
             totals = np.log(np.where(counted, daily, daily[:, ::-1])[members])
             centres, _ = _k_means(totals, range(2, min(3, len(totals) // 3) + 1))
             rank = _nearest(totals, centres[np.argsort(centres.sum(1))])
-            scale[members], group[members] = np.array(_SCALES[len(centres)])[rank], groups + rank
+            group[members] = groups + rank
             groups += len(centres)
+    if has_counts.any():
+        # Across the land uses, so that a larger station never has a smaller scale.
+        sizes = np.log(daily[has_counts].mean(1, keepdims=True))
+        centres, _ = _k_means(sizes, range(2, min(3, len(sizes) // 3) + 1))
+        scale[has_counts] = np.array(_SCALES[len(centres)])[_nearest(sizes, np.sort(centres, 0))]
     names = {"land_use": land_use.tolist(), "scale": scale.tolist()}
     numbers = np.c_[group, shares.reshape(-1, 4), np.where(counted, daily, np.nan)]
     table = pl.DataFrame(names, dict.fromkeys(names, pl.String)).hstack(

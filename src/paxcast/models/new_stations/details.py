@@ -10,7 +10,6 @@ from paxcast.models.arrays import divide, mean, normal_bound, zeroed
 from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.new_stations.land_use import stated_land_uses, types_of
 from paxcast.models.new_stations.model import NewStationModel, NewStationView
-from paxcast.models.new_stations.settings import SETTINGS
 
 RAMP_WEEKS = 8
 SHOWN_ANALOGUES = 5
@@ -32,10 +31,9 @@ def new_station_details(new_stations: NewStationModel, past: Past, level: float)
         groups[column] = types_of(past, view.usual(weekday)[..., view.old]).table
         uses[column] = _weighted_mode(groups[column]["land_use"], weights)
     uses["land_use"] = [stated[station] or use for station, use in zip(view.new, uses["land_use"], strict=True)]
-    # Its scale is that of the old station of its land use that is nearest in size.
+    # Its scale is that of the old station that is nearest in size.
     apart = np.abs(np.log(view.sizes[view.old, None] / (mature + 1)))
-    apart += 10 * (groups["land_use"]["land_use"].to_numpy()[:, None] != np.array(uses["land_use"]))
-    width = np.exp(normal_bound(level) * np.hypot(log_sd, SETTINGS.ramp_log_sd / 3))
+    width = np.exp(normal_bound(level) * log_sd)
     scale = groups["land_use"]["scale"].gather(apart.argmin(0))
     daily = {"expected_daily": mature, "daily_lower": mature / width, "daily_upper": mature * width}
     table = pl.DataFrame({"station": names, "opened": _dates(past, view.opened), **uses, "scale": scale, **daily})

@@ -15,9 +15,12 @@ from paxcast.models.expected_day.expected import Expectations, Responses
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.profile import Profile
 from paxcast.models.expected_day.settings import USUAL_DAY
+from paxcast.models.gravity import Journeys
+from paxcast.models.network_priors import network_priors
 from paxcast.models.new_stations.analogues import AnalogueWeights, find_analogues, uninformed_log_sd
 from paxcast.models.new_stations.land_use import land_use_weights
-from paxcast.models.new_stations.ramp import Ramp, abstraction_and_generation, learn_ramp, leisure_lead
+from paxcast.models.new_stations.priors import frequency_factor, opening_priors, train_ratio
+from paxcast.models.new_stations.ramp import abstraction_and_generation, leisure_lead, ramp
 from paxcast.models.new_stations.settings import SETTINGS
 from paxcast.models.new_stations.updating import KalmanFilter, correct_by_earlier_days, shape_components
 from paxcast.models.screen.silence import closed_for_good
@@ -42,9 +45,19 @@ def is_young(history: History, today: int) -> np.ndarray:
 
 
 @dataclass
+class Blend:
+    """What goes with a forecast that has new stations in it. Each is by step and series."""
+
+    log_sd: np.ndarray
+    opening: np.ndarray
+    """What was added at old stations for an opening that their own counts do not show yet."""
+    shown: np.ndarray
+    """The rest of the opening's effect, which their counts are taken to show."""
+
+
+@dataclass
 class NewStationModel:
     analogue_weights: dict[str, AnalogueWeights] = field(default_factory=dict)
-    ramp: Ramp = field(default_factory=lambda: Ramp(SETTINGS.ramp_start))
 
     @classmethod
     def learn(cls, past: Past) -> NewStationModel:
@@ -57,15 +70,18 @@ class NewStationModel:
         alike = land_use_weights(past, view.usual(2), view.old, view.new)
         analogue_weights = find_analogues(network, view.old, view.new, days.reshape(-1, len(view.old)).T, alike)
         names = [past.counts.stations[station] for station in view.new]
-        return cls(dict(zip(names, analogue_weights, strict=True)), learn_ramp(view.history))
+        return cls(dict(zip(names, analogue_weights, strict=True)))
 
-    def blend(self, past: Past, steps: Steps, mean: np.ndarray, hands_over: bool) -> np.ndarray:
-        """Put new stations into the ordinary model's `mean`, in place, and return the standard deviation of their logs.
+    def blend(
+        self, past: Past, steps: Steps, mean: np.ndarray, hands_over: bool, deterrence: np.ndarray | None = None
+    ) -> Blend:
+        """Put new stations into the ordinary model's `mean`, in place.
 
-        Without `hands_over`, only what that model left as NaN is filled in.
+        Without `hands_over`, only what that model left as NaN is filled in. `deterrence` is the city's own, by pair.
         """
-        expectations, log_sd = Expectations(past, Responses()), np.zeros_like(mean)
-        grid, log_sds = (part.reshape(len(steps), len(past.counts.directions), -1) for part in (mean, log_sd))
+        expectations, blend = Expectations(past, Responses()), Blend(*np.zeros((3, *mean.shape), np.float32))
+        shape = len(steps), len(past.counts.directions), -1
+        grid, log_sds, opening, shown = (part.reshape(shape) for part in (mean, *vars(blend).values()))
         for today, rows in steps.by_today():
             view = NewStationView(self, expectations, today, np.isnan(grid[rows]).any((0, 1)))
             if not view.needed:
@@ -76,11 +92,12 @@ class NewStationModel:
             weight = np.where(np.isnan(theirs), 1, view.weight * hands_over)
             ratio = view.forecast_ratio(steps[rows], own)
             if hands_over:
-                own += view.effect_on_old(steps[rows], ours, zeroed(own))
+                opening[rows], shown[rows] = view.effect_on_old(steps[rows], ours, zeroed(own), deterrence)
+                own += opening[rows]
             own[..., view.new] = weight * ours * ratio + (1 - weight) * zeroed(theirs)
             grid[rows] = own
             log_sds[np.ix_(rows, np.arange(grid.shape[1]), view.new)] = np.sqrt(weight) * our_log_sd
-        return log_sd
+        return blend
 
 
 class NewStationView:
@@ -129,10 +146,14 @@ class NewStationView:
         found = [self.new_stations.analogue_weights.get(names[station], unknown) for station in self.new]
         weights = np.array([[one.analogues.get(names[old], 1e-9) for one in found] for old in self.old])
         planned = self.network.numbers("expected_daily")[self.new]
-        like = np.median(sizes) * np.array([one.size for one in found])
-        mature = filled(planned, like * np.where(self.opened > 0, SETTINGS.mature_share, 1))
-        log_sd = np.where(np.isnan(planned), [one.log_sd for one in found], SETTINGS.planned_log_sd)
-        return weights / weights.sum(0), mature, log_sd
+        like, log_sd = np.array([(np.median(sizes) * one.size, one.log_sd) for one in found]).T
+        priors, places = opening_priors(), (self.network, self.old, self.new)
+        share = priors.share(train_ratio(*places)) * frequency_factor(*places)
+        # An old station that lacks counts is as large as its like.
+        share /= np.where(self.opened > 0, 1, priors.mature_share)
+        log_sd = np.where(self.opened > 0, priors.mature_log_sd(log_sd), log_sd)
+        log_sd = np.where(np.isnan(planned), log_sd, SETTINGS.planned_log_sd)
+        return weights / weights.sum(0), filled(planned, like * share), log_sd
 
     def _from_analogues(self, counts: np.ndarray) -> np.ndarray:
         """The analogues' counts, each at the new station's mature size."""
@@ -144,7 +165,7 @@ class NewStationView:
 
     def _leisure_and_commuters(self, day: int) -> np.ndarray:
         """The pseudo-history of leisure riders, who are as many as on a day off, and of commuters."""
-        ramp, rest = self.new_stations.ramp, self._from_analogues(self.usual(self.profile.rest_weekday))
+        rest = self._from_analogues(self.usual(self.profile.rest_weekday))
         whole, workday = self._from_analogues(self._ordinary(day)), self._from_analogues(self.usual(2))
         leisure = np.minimum(whole, rest) if self.history.calendar.is_workday(self.history.epoch(day))[0] else whole
         lead = leisure_lead(day - self.opened)
@@ -152,7 +173,7 @@ class NewStationView:
         odds = divide(np.minimum(workday, rest).sum((0, 1)), (workday - rest).clip(0).sum((0, 1)) + 1e-3, 0)
         lead = 1 + np.minimum(lead - 1, divide(np.full_like(odds, 0.7), odds, 1))
         parts = np.stack([leisure * lead, (whole - leisure) * (1 - (lead - 1) * odds)])
-        return parts * ramp.at(day - self.opened)
+        return parts * ramp(day - self.opened, opening_priors().ramp_start)
 
     def pseudo(self, day: int) -> np.ndarray:
         """The analogues' day at each new station's size: its pseudo-history, or its forecast before any count."""
@@ -207,9 +228,10 @@ class NewStationView:
         shapes, known = shape_components(usual, 0 if self.clock.daily else 3), steps.known - first
         seen = self._by_station(self.history.counts.day(self.today))[..., self.new]
         ratio = self._observed_ratio(self.today)
+        ramp_log_sd = opening_priors().ramp_log_sd
         for line in self.lines:
             expected, evidence = self.expected(line, days)
-            prior_sd = np.hypot(self.analogue_weights[2][line], SETTINGS.ramp_log_sd * ~np.isnan(self.opened[line]))
+            prior_sd = np.hypot(self.analogue_weights[2][line], ramp_log_sd * ~np.isnan(self.opened[line]))
             left = 1 / np.sqrt(1 + 12 * evidence)
             shape_sd = SETTINGS.shape_log_sd / np.sqrt(1 + 3 * evidence[0])
             kalman = KalmanFilter(np.hypot(prior_sd * left[0], SETTINGS.day_log_sd), shape_sd, shapes, self.clock.width)
@@ -219,7 +241,7 @@ class NewStationView:
                     # Further on, today's level fades where earlier days know better, and the ramp adds its own error.
                     later = steps.day[row] - self.today
                     kept = 1 / (1 + evidence[0] * bool(later))
-                    grown = SETTINGS.ramp_log_sd**2 * min(1, later / 120) * bool(evidence[0] or slot)
+                    grown = ramp_log_sd**2 * min(1, later / 120) * bool(evidence[0] or slot)
                     mean[row][:, line] = expected[which[row], slots[row]] * factor**kept
                     unlearned = np.square(prior_sd) * max(0, left[which[row]] ** 2 - left[0] ** 2)
                     log_sd[row][:, line] = np.sqrt(spread**2 + grown + unlearned)
@@ -228,14 +250,20 @@ class NewStationView:
         closed = self.history.counts.closed_stations(steps.target)[:, None, self.new]
         return mean * ~closed, log_sd * ~closed
 
-    def effect_on_old(self, steps: Steps, riders: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
-        """What the new stations' `riders` change at the old ones, until those stations' own counts show it."""
-        unseen = zeroed(np.clip(1 - (self.today - self.opened) / SETTINGS.effect_days, 0, 1))
-        if not unseen.any():
-            return np.zeros_like(ordinary)
+    def effect_on_old(
+        self, steps: Steps, riders: np.ndarray, ordinary: np.ndarray, deterrence: np.ndarray | None
+    ) -> np.ndarray:
+        """What the new stations' `riders` change at the old ones: what their counts do not show yet, and the rest."""
+        age = self.today - self.opened
+        recent = age < SETTINGS.handover_days[1]
+        if not recent.any():
+            return np.zeros((2, *ordinary.shape))
+        if deterrence is None:
+            deterrence = Journeys.of(self.network).deterrence(np.array(network_priors().deterrence))
         sizes = self.sizes.copy()
-        sizes[self.new] = self.analogue_weights[1] * self.new_stations.ramp.start
-        lost, gained = abstraction_and_generation(self.network, self.new, sizes)
+        sizes[self.new] = self.analogue_weights[1] * opening_priors().ramp_start
+        lost, gained = abstraction_and_generation(self.network, self.new, sizes, deterrence)
         running = (steps.day == self.today) & (steps.known % self.clock.slots > 1)
-        riders = riders * unseen * ~(running[:, None, None] & (self.opened <= self.today))
-        return (riders[:, ::-1] @ gained - riders @ lost).clip(*(limit * ordinary for limit in SETTINGS.effect_limits))
+        unseen = zeroed(np.clip(1 - age / SETTINGS.effect_days, 0, 1)) * ~(running[:, None, None] & (age >= 0))
+        parts = np.stack([riders * unseen, riders * (recent - unseen)])
+        return (parts[:, :, ::-1] @ gained - parts @ lost).clip(*(limit * ordinary for limit in SETTINGS.effect_limits))

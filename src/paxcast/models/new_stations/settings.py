@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass
 class NewStationSettings:
     """Those marked Chicago come from its four openings from 2001 to 2015. The rest were set by judgement.
+    What was learned from openings across cities is in `OpeningPriors`.
 
     A `log_sd` is the standard deviation of a logarithm. A `prior_count` is added to both sides of a ratio.
     """
@@ -20,17 +21,25 @@ class NewStationSettings:
     least_log_sd: float = 0.3  # of a level predicted from the station's traits
     uninformed_log_sd: float = 0.9  # the least for a station of which only the name is known
     planned_log_sd: float = 0.35  # of a planner's `expected_daily`
+    # The line's service.
+    train_sizes: tuple[tuple[str, float], ...] = (  # passengers, for a `mode` and its other names
+        ("metro subway underground heavy-rail mrt 地铁", 1200),
+        ("rail train commuter-rail suburban-rail regional-rail 市域铁路", 1000),
+        ("light-metro monorail 轻轨 单轨", 450),
+        ("light-rail tram lrt streetcar 有轨电车", 250),
+        ("people-mover apm", 120),
+        ("bus brt", 100),
+    )
+    usual_frequency: float = 12  # trains an hour at old stations for which none is given
+    frequency_elasticity: float = 0.4  # no data here has frequencies to learn it from
+    service_ratios: tuple[float, float] = (0.08, 4)  # the least and most of a size or frequency over the old lines'
     # Ramp-up.
-    ramp_start: float = 0.55  # the first week over the mature level; Chicago
-    mature_share: float = 0.61  # of the analogues' level, as the best sites are built first; the root of Chicago's
+    mature_days: int = 730  # a station counts as mature at this age
+    ramp_days: float = 14  # riders grow as a power of the age plus this
     leisure_lead: float = 1.2  # how much further along days off are than workdays at first; Chicago
-    ramp_days: float = 110  # the gap to the mature level closes by a factor of e in this time; Chicago
-    ramp_log_sd: float = 0.45
     # Effects on old stations.
     abstraction: float = 0.3  # the share of a new station's riders that come from an old one right beside it
     abstraction_metres: float = 1000
-    trip_stops: float = 10  # trips fall by a factor of e with this many stops
-    trip_metres: float = 12_000  # or, in OD, with this distance
     effect_days: int = 5  # by then the old stations' own counts show the change
     effect_limits: tuple[float, float] = (-0.3, 0.5)  # as shares of the old station's forecast
     # Learning from the first counts.
@@ -42,7 +51,8 @@ class NewStationSettings:
     drift_log_sd: float = 0.12  # of the drift within a day, which no history takes away
     drift_hours: float = 3.0  # it falls by a factor of e in this time
     prior_count: int = 20
-    pair_prior_count: int = 5
+    gravity_days: int = 7  # the latest, whose trips show the pull of distance
+    pair_prior_count: int = 10
     pair_log_sd: float = 0.3  # of a gravity share
 
 
