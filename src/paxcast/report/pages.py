@@ -55,7 +55,7 @@ def _forecast_page(result: Result, title: str, subtitle: str) -> Page:
     # The bounds of pairs do not add up to a station's.
     ahead = Ahead.of(result, [*unusual.COLUMNS, *(() if result.job == "od" else ("median", "lower", "upper"))])
     findings = unusual.findings_ahead(ahead)
-    news = next((finding.choose for finding in findings if finding.choose), {})
+    news = next((finding.choose for finding in findings if "station" in (finding.choose or ())), {})
     overview = overview_sections(ahead)
     if result.job == "od":
         sections = [matrix_section(ahead), pair_section(ahead, result.table)]
