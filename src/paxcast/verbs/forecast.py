@@ -99,7 +99,7 @@ def forecast(
         check_age(city.past.cutoff, max_age, city.past.clock.timezone)
         request = _with_plans(request, city.files, city.notes, reading, scenario, adjust)
         if train_capacity is not None and not (city.estimates_od or city.past.counts.pairs):
-            raise OptionError("--train-capacity is for OD. To estimate that from these counts, add --od and --links.")
+            raise OptionError("--train-capacity is for OD. Leave it out, or add --od and --links to estimate the OD.")
         request = replace(request, only=request.only or shown, train_capacity=train_capacity)
         result = _slots(city, chosen, Trainer(**training), replace(request, only=()) if city.estimates_od else request)
         faults = doubts(result, city) if strict else []
