@@ -1,4 +1,4 @@
-"""Learn the weights of the model of weeks and months across systems: python training/periods.py DATA_FOLDER
+"""Learn the weights of the model of weeks and months across systems: python -m training.periods DATA
 
 It takes under a minute on one core, is not random, and prints each system's errors with that system left out.
 """
