@@ -25,7 +25,7 @@ def planning_tables(result: Result) -> dict[str, tuple[str, pl.DataFrame]]:
             rows = rows.select(
                 "start",
                 "direction",
-                "so_far",
+                pl.col("so_far").round().cast(pl.Int64),
                 pl.col("mean").alias("to_come"),
                 "total",
                 pl.col("total_lower", "total_upper").name.replace("total_", ""),
