@@ -178,7 +178,9 @@ def _earlier_forecasts(past: Past, steps: Steps, pieces: np.ndarray) -> tuple[np
     candidates = counted[min(28, max(2, len(counted) // 3)) :]
     roomy = candidates[candidates + ahead[-1] < past.today]
     candidates = (roomy if len(roomy) >= 10 else candidates)[-max(120, 6 * int(ahead[-1])) :]
-    most = int(np.clip(min(2500 / len(days), 3e6 / cells / min(len(days), 7)), *SETTINGS.cutoffs))
+    # Many series make up for few cutoffs, since the tails are taken from all of them together.
+    affordable = min(2500 / len(days), 3e6 / cells / min(len(days), 7), 1e6 / past.counts.series / len(days))
+    most = int(np.clip(affordable, *SETTINGS.cutoffs))
     todays = np.random.default_rng(0).permutation(candidates)[:most]
     sums = np.zeros((2, len(todays), len(pieces), past.counts.series))
     slots, own = np.split(steps.slot, starts[1:]), np.split(np.arange(len(pieces)), np.searchsorted(pieces, starts[1:]))
