@@ -149,9 +149,15 @@ def reads(folder, data):
             timers = [threading.Timer(2 * at + 1, post, (client, slots[first + at])) for at in range(5)]
             for timer in timers:
                 timer.start()
-            waits = asyncio.run(_read_for(10, client.base_url.port, paths))
-            assert client.get("/health").json()["refitting"] == bool(first), "the refit ended too soon to be measured"
-            print(f"{name}: {len(waits):,} reads in 10 s, median {np.median(waits):.1f} ms, ", end="")
+            # A refit may be over in a second or two, so the reads stop with it.
+            stretches = []
+            while len(stretches) < 20 and client.get("/health").json()["refitting"] == bool(first):
+                stretches.append(asyncio.run(_read_for(0.5, client.base_url.port, paths)))
+            for timer in timers:
+                timer.cancel()
+            assert stretches, "the refit ended too soon to be measured"
+            waits, seconds = np.concatenate(stretches), len(stretches) / 2
+            print(f"{name}: {len(waits):,} reads in {seconds:g} s, median {np.median(waits):.1f} ms, ", end="")
             print(f"99th percentile {np.quantile(waits, 0.99):.1f} ms, slowest {waits.max():.0f} ms")
 
 
