@@ -36,8 +36,6 @@ class Calendar:
     """Days that run as another weekday, such as make-up workdays."""
     regional: frozenset[int] = frozenset()
     """The holidays that the rest of the country does not keep."""
-    has_country: bool = False
-    """Whether the public holidays are all listed."""
     optional: dict[int, str] = field(default_factory=dict)
     """Days off for some, such as bank holidays. The counts say how many take them."""
     widely_kept: frozenset[int] = frozenset()
@@ -146,7 +144,6 @@ def make_calendar(
         named,
         runs_as,
         public.regional,
-        bool(country),
         optional,
         public.widely_kept.intersection(optional),
         public.former_week,

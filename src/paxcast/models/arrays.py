@@ -74,15 +74,6 @@ def paired_sums(seen: np.ndarray, usual: np.ndarray, axis: int | tuple[int, ...]
     return np.where(both, seen, 0).sum(axis), np.where(both, usual, 0).sum(axis)
 
 
-def exponential_sum(values: np.ndarray, keep: float) -> np.ndarray:
-    """Row k is the sum of the rows before k, each multiplied by `keep` once for every row since."""
-    sums = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
-    for row, value in enumerate(values):
-        np.multiply(sums[row], keep, out=sums[row + 1])
-        sums[row + 1] += value
-    return sums
-
-
 def smoothed(day: np.ndarray) -> np.ndarray:
     """Each slot with a quarter of either neighbour."""
     padded = np.concatenate([day[:1], day, day[-1:]])
