@@ -41,6 +41,11 @@ def stamp(time: int) -> datetime:
     return datetime(1970, 1, 1) + timedelta(minutes=int(time))
 
 
+def overlap(start: np.ndarray, end: np.ndarray, other_start: np.ndarray, other_end: np.ndarray) -> np.ndarray:
+    """The length that two spans share, which is 0 where they do not meet."""
+    return (np.minimum(end, other_end) - np.maximum(start, other_start)).clip(0)
+
+
 def weekday_of(epoch_days: np.ndarray) -> np.ndarray:
     """Monday is 0."""
     return (epoch_days + 3) % 7

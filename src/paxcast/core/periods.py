@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from paxcast.core.calendar import Calendar
-from paxcast.core.clock import DAY, moments, weekday_of
+from paxcast.core.clock import DAY, moments, overlap, weekday_of
 from paxcast.core.errors import DataError
 from paxcast.core.flags import Job
 from paxcast.core.network import Network
@@ -126,8 +126,7 @@ class PeriodCounts:
     def share_covered(self, periods: Periods, spells: pl.DataFrame) -> np.ndarray:
         """By period and row of `spells`, which have a start and, unless they last, an end."""
         start, end = (moments(spells[edge].fill_null(datetime(9999, 1, 1))) / DAY for edge in ("start", "end"))
-        covered = np.minimum(end, periods.edges[1:, None]) - np.maximum(start, periods.starts[:, None])
-        return covered.clip(0) / periods.lengths[:, None]
+        return overlap(start, end, periods.starts[:, None], periods.edges[1:, None]) / periods.lengths[:, None]
 
     def share_open(self, periods: Periods, closures: pl.DataFrame | None) -> np.ndarray:
         """By period and series."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paxcast.core.clock import overlap
 from paxcast.core.past import Past
 from paxcast.core.periods import YEAR, by_period
 from paxcast.core.steps import Steps
@@ -38,8 +39,8 @@ class Months:
 
     def log_sd(self, edges: np.ndarray, members: object = None) -> np.ndarray:
         """By the span between each two `edges`, and series or member."""
-        days = np.minimum(edges[1:, None], self.edges[1:]) - np.maximum(edges[:-1, None], self.edges[:-1])
-        shares = divide(days.clip(0) * 1.0, days.clip(0).sum(1, keepdims=True), 0)
+        days = overlap(edges[:-1, None], edges[1:, None], self.edges[:-1], self.edges[1:])
+        shares = divide(days * 1.0, days.sum(1, keepdims=True), 0)
         return log_sd(self.outlook.volatility(members), self.outlook.years_ahead, shares)
 
     def growth_of_sd(self, edges: np.ndarray, since: int, members: object = None) -> np.ndarray:

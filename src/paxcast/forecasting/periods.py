@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import DAY
+from paxcast.core.clock import DAY, overlap
 from paxcast.core.errors import DataError, OptionError, some_of
 from paxcast.core.periods import LENGTHS, PeriodCounts, Periods, dates
 from paxcast.core.result import BASE, ESTIMATES, Result
@@ -130,7 +130,7 @@ class _Ahead:
                 if period == coming.unit
                 else period_edges(period, int(coming.edges[0]), int(coming.edges[-1]) - 1, request.year_starts)
             )
-            days = (np.minimum(edges[1:, None], coming.edges[1:]) - np.maximum(edges[:-1, None], coming.starts)).clip(0)
+            days = overlap(edges[:-1, None], edges[1:, None], coming.starts, coming.edges[1:])
             total = sums.between(forecast, edges)
             scale = np.hypot(
                 log_sd(volatility, self.outlook.years_ahead, days / days.sum(1, keepdims=True)),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from paxcast.core.clock import overlap
 from paxcast.core.context import Context
 from paxcast.core.errors import OptionError
 
@@ -56,7 +57,7 @@ class Peaks:
         """[peak, slot]: the part of each slot that lies in the morning and in the evening peak."""
         starts = np.asarray(slot_starts) % 1440
         begins, ends = np.array([self.morning, self.evening]).T[:, :, None]
-        return np.clip(np.minimum(starts + slot_minutes, ends) - np.maximum(starts, begins), 0, None) / slot_minutes
+        return overlap(begins, ends, starts, starts + slot_minutes) / slot_minutes
 
 
 USUAL_PEAKS = Peaks()
@@ -149,8 +150,8 @@ def pair_types(
     labels = np.full(len(daily), -1)
     if not used.any():
         return PairTypes(labels.reshape(profiles.shape[1:]), [], {})
-    overlap = peaks.overlap(slot_starts, slot_minutes)
-    in_peaks = (overlap.astype(np.float32) @ trips)[:, used].T / daily[used, None]
+    covered = peaks.overlap(slot_starts, slot_minutes)
+    in_peaks = (covered.astype(np.float32) @ trips)[:, used].T / daily[used, None]
     shares = np.c_[in_peaks, 1 - in_peaks.sum(1)].clip(0, 1)
     # A pair with a handful of trips has shares that are mostly chance, so busier pairs are likelier to be drawn.
     drawn = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / daily[used])[: SETTINGS.fitted_pairs]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from paxcast.core.clock import overlap
+
 UNHEARD_PASSENGERS = 30
 """A silence is a fault once this many passengers would usually have passed."""
 STATION_MINUTES = 10
@@ -28,10 +30,8 @@ def _silent(heard: np.ndarray, usual: np.ndarray, shortest: int, whole_day: np.n
     place, edges = np.nonzero(quiet[:, 1:] != quiet[:, :-1])
     long = edges[1::2] - edges[::2] >= min(shortest, width)
     place, start, end = place[::2][long], edges[::2][long], edges[1::2][long]
-    covered = np.minimum(end[:, None], np.arange(1, slots + 1) * width) - np.maximum(
-        start[:, None], np.arange(slots) * width
-    )
-    covered = covered.clip(0) / width
+    times = np.arange(slots) * width
+    covered = overlap(start[:, None], end[:, None], times, times + width) / width
     faulty = (covered * sure.T[place]).sum(1) >= UNHEARD_PASSENGERS
     lost = np.zeros((places, slots))
     np.add.at(lost, place[faulty], covered[faulty])

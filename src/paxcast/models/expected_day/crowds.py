@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from paxcast.core.clock import overlap
 from paxcast.models.arrays import divide, filled, mean, weighted_mean, weighted_median, zeroed
 from paxcast.models.expected_day.history import History
 from paxcast.models.expected_day.settings import CROWDS
@@ -130,8 +131,8 @@ class Crowds:
             "inflow": (start, end) if whole_days else (end, end + 60),
         }
         first, last = np.array([spans[direction] for direction in self.history.counts.directions]).T
-        overlap = (np.minimum(times[:, None] + width, last) - np.maximum(times[:, None], first)).clip(0)
-        return CROWDS.by_train * np.nan_to_num(self.attendance[event]) * overlap / np.minimum(last - first, 1440)
+        covered = overlap(first, last, times[:, None], times[:, None] + width)
+        return CROWDS.by_train * np.nan_to_num(self.attendance[event]) * covered / np.minimum(last - first, 1440)
 
 
 def _codes(events: pl.DataFrame, column: str) -> np.ndarray:

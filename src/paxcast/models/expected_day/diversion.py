@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from paxcast.core.clock import moments, stamp
+from paxcast.core.clock import moments, overlap, stamp
 from paxcast.core.network import WALK_METRES, Network
 from paxcast.core.past import Past
 from paxcast.models.arrays import divide, filled, median, zeroed
@@ -24,7 +24,7 @@ def closed_share(past: Past, positions: np.ndarray) -> np.ndarray:
         times, width = past.clock.time(positions), past.clock.width
         start, end = (moments(closures[edge])[:, None] for edge in ("start", "end"))
         part = np.zeros_like(share.T)
-        covered = (np.minimum(end, times + width) - np.maximum(start, times)).clip(0) / width
+        covered = overlap(start, end, times, times + width) / width
         # A closure with several shuttles has a row for each.
         once = closures.select(pl.struct("station", "start", "end").is_first_distinct()).to_series().to_numpy()
         np.add.at(part, past.context.network.index(closures["station"])[once], covered[once])
